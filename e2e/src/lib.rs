@@ -1,0 +1,1 @@
+//! A local control plane, simulated nodes and the end-to-end tests.

@@ -1,0 +1,35 @@
+//! The `jobset.x-k8s.io/v1alpha2` API: types, names and labels, defaults, validation and the CRD.
+//!
+//! Doc comments on the types are what `kubectl explain` prints, so they are written for users.
+
+mod failure_policy;
+mod features;
+mod index_policy;
+pub mod keys;
+pub mod names;
+pub mod pattern;
+mod placement;
+mod policy;
+pub mod quantity;
+mod spec;
+mod status;
+mod template;
+
+pub use failure_policy::{
+    Action, Backoff, ExitCodeFilter, ExitCodeOperator, FailurePolicy, RestartStrategy, Rule, Scope,
+};
+pub use features::Features;
+pub use index_policy::{IndexPolicy, InvalidAmount, resolve_amount};
+pub use placement::Placement;
+pub use policy::{Policy, PolicyAnnotation, PolicyError};
+pub use spec::{
+    ClaimRetention, Coordinator, Dependency, DependencyStatus, JobSet, JobSetSpec, Network, ReplicatedJob,
+    RetentionPolicy, StartupOrder, StartupPolicy, SuccessOperator, SuccessPolicy, VolumeClaimPolicy,
+};
+pub use status::{
+    ExemptAttempts, FailureRecord, JobSetStatus, NodeFailures, Phase, ReplicatedJobStatus, RestartStreak,
+};
+pub use template::{ClaimTemplate, JobTemplate, TemplateFacts};
+
+/// The most Jobs that one JobSet may have.
+pub const MAX_JOBS: u32 = 100_000;

@@ -1,0 +1,236 @@
+//! The API clients: timeouts, pacing, `Retry-After`, the write fence and request metrics.
+
+mod body;
+mod limiter;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::anyhow;
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use hyper::body::Incoming;
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+use kube::client::{Body, ConfigExt};
+use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
+use tracing::{Instrument, field::Empty};
+
+pub(crate) use self::limiter::Rate;
+use self::{
+    body::{Fenced, Timed},
+    limiter::Limiter,
+};
+use crate::{lease::Leadership, metrics::Metrics};
+
+const USER_AGENT: &str = concat!("jobset/", env!("CARGO_PKG_VERSION"), " (jobset-rs)");
+/// Just over the server's own limit of a minute, whose error says more.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+/// What one request may wait in all to be sent again. After that its plan is stale.
+const RETRY_BUDGET: Duration = Duration::from_secs(5);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("this replica does not hold the lease, so it may not write")]
+    NotLeader,
+    #[error("the API server sent nothing for {REQUEST_TIMEOUT:?}")]
+    Timeout,
+}
+
+/// Two views of one connection pool.
+pub(crate) struct Clients {
+    /// For the reconcile loop: held to the configured rate, and writes only while this replica leads.
+    pub paced: kube::Client,
+    /// For the lease, certificates and requests that someone is waiting on. It never queues.
+    pub direct: kube::Client,
+}
+
+impl Clients {
+    pub(crate) fn new(
+        config: &kube::Config,
+        rate: Option<Rate>,
+        leadership: Leadership,
+        metrics: &Arc<Metrics>,
+    ) -> anyhow::Result<Self> {
+        let transport = transport(config)
+            .map_err(|error| anyhow!("correct the credentials in the kubeconfig: {error}"))?;
+        let client = |limiter, fence| {
+            let sender =
+                Arc::new(Sender { transport: transport.clone(), limiter, fence, metrics: metrics.clone() });
+            kube::Client::new(
+                service_fn(move |request| sender.clone().send(request)),
+                &config.default_namespace,
+            )
+        };
+        Ok(Self { paced: client(Some(Limiter::new(rate)), Some(leadership)), direct: client(None, None) })
+    }
+}
+
+type Transport = BoxCloneSyncService<Request<Fenced>, Response<Incoming>, BoxError>;
+
+fn transport(config: &kube::Config) -> kube::Result<Transport> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(Duration::from_secs(10)));
+    // A server that vanishes sends no reset. This finds out in 30 s, on watches too.
+    tcp.set_keepalive(Some(Duration::from_secs(15)));
+    tcp.set_keepalive_interval(Some(Duration::from_secs(5)));
+    tcp.set_keepalive_retries(Some(3));
+    let pool = legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .build(config.rustls_https_connector_with_connector(tcp)?);
+    Ok(BoxCloneSyncService::new(
+        ServiceBuilder::new()
+            .layer(config.base_uri_layer())
+            .option_layer(config.auth_layer()?)
+            .layer(config.extra_headers_layer()?)
+            .map_err(BoxError::from)
+            .service(pool),
+    ))
+}
+
+struct Sender {
+    transport: Transport,
+    limiter: Option<Limiter>,
+    fence: Option<Leadership>,
+    metrics: Arc<Metrics>,
+}
+
+impl Sender {
+    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Timed<Incoming>>, BoxError> {
+        let verb = Verb::of(&request);
+        let (mut head, body) = request.into_parts();
+        head.headers.insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
+        let body = body.collect_bytes().await?;
+        let limiter = self.limiter.as_ref().filter(|_| verb != Verb::Watch);
+        let mut waited = Duration::ZERO;
+        loop {
+            if let Some(limiter) = limiter {
+                limiter.admit().await;
+            }
+            let response = self.attempt(verb, Request::from_parts(head.clone(), body.clone())).await?;
+            if let Some(delay) = retry_after(&response) {
+                let overloaded = response.status() == StatusCode::TOO_MANY_REQUESTS;
+                // Reads also get 429 while one resource's cache is starting, which says nothing of the rest.
+                if let Some(limiter) = limiter.filter(|_| overloaded && verb.writes()) {
+                    limiter.hold(delay);
+                }
+                waited += delay;
+                // After any other answer than 429, a write may have been carried out.
+                if (overloaded || !verb.writes()) && waited <= RETRY_BUDGET {
+                    drop(response);
+                    tokio::time::sleep(delay).await;
+                    continue;
+                }
+            }
+            return Ok(response.map(|body| Timed::new(body, verb)));
+        }
+    }
+
+    async fn attempt(&self, verb: Verb, request: Request<Bytes>) -> Result<Response<Incoming>, BoxError> {
+        let fence = self.fence.as_ref().filter(|_| verb.writes());
+        if fence.is_some_and(|leadership| !leadership.is_held()) {
+            return Err(Error::NotLeader.into());
+        }
+        // A request outside any pass, such as a lease renewal, is not worth a trace of its own.
+        let span = if tracing::Span::current().is_none() {
+            tracing::Span::none()
+        } else {
+            tracing::info_span!(
+                target: crate::traces::TARGET,
+                "request",
+                otel.name = request.method().as_str(),
+                otel.kind = "client",
+                url.path = request.uri().path(),
+                http.response.status_code = Empty,
+            )
+        };
+        let request = request
+            .map(|bytes| Fenced { bytes: (!bytes.is_empty()).then_some(bytes), fence: fence.cloned() });
+        let response = tokio::time::timeout(REQUEST_TIMEOUT, self.transport.clone().oneshot(request))
+            .instrument(span.clone())
+            .await
+            .unwrap_or_else(|_| Err(Error::Timeout.into()));
+        let code = response.as_ref().ok().map(|response| response.status().as_u16());
+        span.record("http.response.status_code", code.map(i64::from));
+        self.metrics.api_request(verb.name(), code);
+        response
+    }
+}
+
+/// How long the server asks us to stay away, if it does.
+fn retry_after<B>(response: &Response<B>) -> Option<Duration> {
+    let overloaded = response.status() == StatusCode::TOO_MANY_REQUESTS;
+    if !overloaded && !response.status().is_server_error() {
+        return None;
+    }
+    let header = response.headers().get(header::RETRY_AFTER);
+    let seconds = header.and_then(|value| value.to_str().ok()?.parse().ok()).or(overloaded.then_some(1))?;
+    Some(Duration::from_secs(seconds).clamp(Duration::from_millis(500), LONGEST_RETRY_AFTER))
+}
+
+/// What a request does. Lists count as `Get`, and deletions of a collection as `Delete`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Verb {
+    Get,
+    Watch,
+    Create,
+    Update,
+    Patch,
+    Delete,
+}
+
+impl Verb {
+    fn of<B>(request: &Request<B>) -> Self {
+        let mut query = request.uri().query().unwrap_or_default().split('&');
+        match *request.method() {
+            Method::POST => Self::Create,
+            Method::PUT => Self::Update,
+            Method::PATCH => Self::Patch,
+            Method::DELETE => Self::Delete,
+            _ if query.any(|pair| matches!(pair, "watch=true" | "watch=1")) => Self::Watch,
+            _ => Self::Get,
+        }
+    }
+
+    fn writes(self) -> bool {
+        !matches!(self, Self::Get | Self::Watch)
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Get => "get",
+            Self::Watch => "watch",
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Patch => "patch",
+            Self::Delete => "delete",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_read_within_bounds() {
+        for (status, header, millis) in [
+            (429, Some("3"), Some(3000)),
+            (429, None, Some(1000)),
+            (429, Some("soon"), Some(1000)),
+            (429, Some("0"), Some(500)),
+            (429, Some("18446744073709551615"), Some(60_000)),
+            (503, Some("2"), Some(2000)),
+            (503, None, None),
+            (409, Some("2"), None),
+        ] {
+            let mut response = Response::builder().status(status).body(()).unwrap();
+            response.headers_mut().extend(header.map(|h| (header::RETRY_AFTER, HeaderValue::from_static(h))));
+            assert_eq!(retry_after(&response), millis.map(Duration::from_millis), "{status} {header:?}");
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Settings: a flag that is given wins over the file, and the file over the default.
+
+mod address;
+mod file;
+mod flags;
+mod gates;
+#[cfg(test)]
+mod tests;
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, ensure};
+use jobset_api::Features;
+
+use self::file::File;
+pub(crate) use self::{address::Address, flags::Flags};
+use crate::{client::Rate, context::Teardown, health::Endpoints, lease::Election};
+
+const OWN_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
+
+/// How this process is set up, with every default filled in and every value checked.
+#[derive(Debug)]
+pub(crate) struct Settings {
+    pub kubeconfig: Option<PathBuf>,
+    pub watch_namespace: Option<String>,
+    pub teardown: Teardown,
+    pub default_backoff_max_seconds: Option<u32>,
+    pub features: Features,
+    pub rate: Option<Rate>,
+    pub election: Option<Election>,
+    pub health: Option<Endpoints>,
+    pub metrics: Option<Address>,
+}
+
+impl Settings {
+    pub(crate) fn load(flags: &Flags) -> anyhow::Result<Self> {
+        let namespace = std::fs::read_to_string(OWN_NAMESPACE).ok().map(|name| name.trim().to_owned());
+        let namespace = or(namespace, "jobset-system");
+        let Some(path) = flags::path(flags.config.as_ref()) else {
+            return Self::resolve(flags, File::default(), &namespace);
+        };
+        let name = path.display();
+        let yaml = std::fs::read(&path).with_context(|| format!("cannot read {name}; check --config"))?;
+        File::parse(&yaml)
+            .and_then(|file| Self::resolve(flags, file, &namespace))
+            .with_context(|| format!("correct the configuration in {name}"))
+    }
+
+    fn resolve(flags: &Flags, file: File, own_namespace: &str) -> anyhow::Result<Self> {
+        let watch_namespace = given(flags.watch_namespace.clone());
+        if let Some(namespace) = &watch_namespace {
+            check_name("--watch-namespace", namespace, Name::Label)?;
+        }
+        let elect = flags.leader_elect.or(file.leader_election.leader_elect).unwrap_or(true);
+        let election = election(file.leader_election, own_namespace)?;
+        let metrics = or(flags.metrics_bind_address.clone().or(file.metrics.bind_address), ":8443");
+        Ok(Self {
+            kubeconfig: flags::path(flags.kubeconfig.as_ref()),
+            watch_namespace,
+            teardown: flags.teardown,
+            default_backoff_max_seconds: flags.default_backoff_max_seconds,
+            features: gates::resolve(&file.feature_gates)?,
+            rate: rate(flags, &file.client_connection)?,
+            election: elect.then_some(election),
+            health: health(flags, file.health)?,
+            metrics: Address::parse(&metrics).context("metrics.bindAddress (--metrics-bind-address)")?,
+        })
+    }
+}
+
+fn rate(flags: &Flags, file: &file::ClientConnection) -> anyhow::Result<Option<Rate>> {
+    let qps = flags.kube_api_qps.or(file.qps).filter(|&qps| qps != 0.0).unwrap_or(500.0);
+    let burst = flags.kube_api_burst.or(file.burst).filter(|&burst| burst != 0).unwrap_or(500);
+    if qps < 0.0 {
+        return Ok(None);
+    }
+    ensure!(qps >= 0.01, "clientConnection.qps (--kube-api-qps): must be at least 0.01, not {qps}");
+    Ok(Some(Rate { interval: Duration::from_secs_f64(1.0 / qps), burst }))
+}
+
+fn health(flags: &Flags, file: file::Health) -> anyhow::Result<Option<Endpoints>> {
+    let route = |name, default| format!("/{}", or(name, default).trim_matches('/'));
+    let liveness = route(file.liveness_endpoint_name, "healthz");
+    let readiness = route(file.readiness_endpoint_name, "readyz");
+    ensure!(liveness != readiness, "health.readinessEndpointName: must differ from livenessEndpointName");
+    let address = or(flags.health_probe_bind_address.clone().or(file.health_probe_bind_address), ":8081");
+    let address =
+        Address::parse(&address).context("health.healthProbeBindAddress (--health-probe-bind-address)")?;
+    Ok(address.map(|address| Endpoints { address, liveness, readiness }))
+}
+
+fn election(file: file::LeaderElection, own_namespace: &str) -> anyhow::Result<Election> {
+    let lock = or(file.resource_lock, "leases");
+    ensure!(lock == "leases", "leaderElection.resourceLock: must be leases, not {lock}");
+    let duration = |field: &str, value: Option<kube::core::Duration>, default_seconds| {
+        let Some(value) = value.filter(|&value| !Duration::from(value).is_zero()) else {
+            return Ok(Duration::from_secs(default_seconds));
+        };
+        let in_range = !value.is_negative() && Duration::from(value) <= Duration::from_hours(24);
+        ensure!(in_range, "leaderElection.{field}: must be between 0s and 24h");
+        Ok(Duration::from(value))
+    };
+    let election = Election {
+        name: or(file.resource_name, "6d4f6a47.jobset.x-k8s.io"),
+        namespace: or(file.resource_namespace, own_namespace),
+        lease_duration: duration("leaseDuration", file.lease_duration, 15)?,
+        renew_deadline: duration("renewDeadline", file.renew_deadline, 10)?,
+        retry_period: duration("retryPeriod", file.retry_period, 2)?,
+    };
+    check_name("leaderElection.resourceName", &election.name, Name::Subdomain)?;
+    check_name("leaderElection.resourceNamespace", &election.namespace, Name::Label)?;
+    let Election { lease_duration, renew_deadline, retry_period, .. } = election;
+    ensure!(
+        lease_duration > renew_deadline,
+        "leaderElection.leaseDuration: must be longer than renewDeadline ({renew_deadline:?})"
+    );
+    ensure!(
+        renew_deadline > retry_period.mul_f64(1.2),
+        "leaderElection.renewDeadline: must be longer than 1.2 times retryPeriod ({retry_period:?})"
+    );
+    Ok(election)
+}
+
+#[derive(Clone, Copy)]
+enum Name {
+    Label,
+    Subdomain,
+}
+
+fn check_name(field: &str, name: &str, kind: Name) -> anyhow::Result<()> {
+    let is_label = |part: &str| {
+        !part.is_empty()
+            && part.trim_matches('-') == part
+            && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    };
+    let (valid, expected) = match kind {
+        Name::Label => (name.len() <= 63 && is_label(name), "label"),
+        Name::Subdomain => (name.len() <= 253 && name.split('.').all(is_label), "subdomain"),
+    };
+    ensure!(valid, "{field}: must be a lower-case DNS {expected}, not {name:?}");
+    Ok(())
+}
+
+/// An empty string is the same as none.
+fn given(value: Option<String>) -> Option<String> {
+    value.filter(|value| !value.is_empty())
+}
+
+fn or(value: Option<String>, default: &str) -> String {
+    given(value).unwrap_or_else(|| default.to_owned())
+}

@@ -1,0 +1,45 @@
+//! The JobSet controller: the process around the planner.
+//!
+//! `reconcile` watches the cluster and carries plans out. The other modules are what it runs in: settings,
+//! the API client, leader election, and what operators see of it.
+
+mod client;
+mod cluster;
+mod config;
+mod context;
+mod health;
+mod lease;
+mod logging;
+mod metrics;
+mod process;
+mod reconcile;
+mod traces;
+
+use std::process::ExitCode;
+
+use anyhow::Context as _;
+
+use crate::config::{Flags, Settings};
+
+/// Runs the controller with this process's arguments, until a signal or a fatal error.
+pub fn main() -> ExitCode {
+    match run(&Flags::from_args(std::env::args_os()).unwrap_or_else(|usage| usage.exit())) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("jobset-controller: {}", format!("{error:#}").replace('\n', " "));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(flags: &Flags) -> anyhow::Result<()> {
+    let settings = Settings::load(flags)?;
+    // The exporter blocks, so it starts before the runtime and is dropped after it.
+    let traces = traces::Traces::from_env()?;
+    logging::start(&flags.logging, traces.as_ref())?;
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let result = runtime.block_on(process::run(settings));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

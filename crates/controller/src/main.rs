@@ -1,0 +1,5 @@
+//! The `jobset-controller` binary.
+
+fn main() -> std::process::ExitCode {
+    jobset_controller::main()
+}

@@ -1,0 +1,197 @@
+//! Prometheus metrics. Label values are `&'static str`, so that no input can add a series.
+
+mod outcomes;
+
+use std::{
+    fmt,
+    time::{Duration, Instant},
+};
+
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+
+pub(crate) use self::outcomes::Outcome;
+use self::outcomes::Outcomes;
+use crate::lease::Leadership;
+
+type By<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
+
+/// The value of the label `controller`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reconciler {
+    JobSet,
+    /// The repair of misplaced followers.
+    Pod,
+}
+
+impl Reconciler {
+    fn labels(self) -> [(&'static str, &'static str); 1] {
+        match self {
+            Self::JobSet => [("controller", "jobset")],
+            Self::Pod => [("controller", "pod")],
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, prometheus_client::encoding::EncodeLabelSet)]
+struct RequestLabels {
+    verb: &'static str,
+    /// 0 if no answer came.
+    code: u16,
+}
+
+pub(crate) struct Metrics {
+    outcomes: Outcomes,
+    pass_errors: By<1, Counter>,
+    pass_time: By<1, Histogram>,
+    restarts: By<1, Counter>,
+    recovery: Histogram,
+    failed_indexes: Counter,
+    sets: By<1, Gauge>,
+    requests: Family<RequestLabels, Counter>,
+    queue_depth: By<1, Gauge>,
+    queue_arrivals: By<2, Counter>,
+    queue_wait: Histogram,
+    event_time: By<1, Histogram>,
+    leader: Gauge,
+    leadership: Leadership,
+    registry: Registry,
+}
+
+impl Metrics {
+    pub(crate) fn new(leadership: Leadership) -> Self {
+        let mut registry = Registry::default();
+        let r = &mut registry;
+        let metrics = Self {
+            outcomes: Outcomes::new(r),
+            pass_errors: plain(r, "controller_runtime_reconcile_errors", "Passes that met an error"),
+            pass_time: add(
+                r,
+                "controller_runtime_reconcile_time_seconds",
+                "The length of a pass, its writes included",
+                By::new_with_constructor(milliseconds_to_minutes),
+            ),
+            restarts: plain(r, "jobset_restarts", "Restarts, by the action that caused them"),
+            recovery: add(
+                r,
+                "jobset_recovery_seconds",
+                "The time from a failure until the JobSet is ready again",
+                Histogram::new(exponential_buckets(1.0, 2.0, 13)),
+            ),
+            failed_indexes: plain(r, "jobset_failed_indexes", "Indexes that were failed for good"),
+            sets: plain(r, "jobset_sets", "JobSets, by phase"),
+            requests: plain(r, "jobset_api_requests", "Requests to the API server; code 0 got no answer"),
+            queue_depth: plain(r, "jobset_queue_depth", "JobSets in each lane of the queue"),
+            queue_arrivals: plain(r, "jobset_queue_arrivals", "Arrivals in each lane, by their cause"),
+            queue_wait: add(
+                r,
+                "jobset_queue_wait_seconds",
+                "How long a JobSet with work waited for a worker",
+                milliseconds_to_minutes(),
+            ),
+            event_time: add(
+                r,
+                "jobset_event_handling_seconds",
+                "The time taken to apply one watch event to the caches and the queue",
+                By::new_with_constructor(|| Histogram::new(exponential_buckets(1e-6, 4.0, 10))),
+            ),
+            leader: plain(r, "jobset_leader", "1 on the replica that leads"),
+            leadership,
+            registry,
+        };
+        // A rate misses the first error of a counter that did not start at 0.
+        for reconciler in [Reconciler::JobSet, Reconciler::Pod] {
+            metrics.pass_errors.get_or_create_owned(&reconciler.labels());
+            metrics.pass_time.get_or_create_owned(&reconciler.labels());
+        }
+        metrics
+    }
+
+    pub(crate) fn pass(&self, reconciler: Reconciler, took: Duration, failed: bool) {
+        self.pass_time.get_or_create(&reconciler.labels()).observe(took.as_secs_f64());
+        if failed {
+            self.pass_errors.get_or_create(&reconciler.labels()).inc();
+        }
+    }
+
+    /// Call once the terminal status has been saved, or a conflict would count twice.
+    pub(crate) fn finished(&self, namespace: &str, name: &str, outcome: Outcome) {
+        self.outcomes.count(namespace, name, outcome);
+    }
+
+    /// Lets the series of a deleted JobSet expire.
+    pub(crate) fn deleted(&self, namespace: &str, name: &str) {
+        self.outcomes.retire(namespace, name, Instant::now());
+    }
+
+    pub(crate) fn restarted(&self, action: &'static str) {
+        self.restarts.get_or_create(&[("action", action)]).inc();
+    }
+
+    pub(crate) fn recovered(&self, since_failure: Duration) {
+        self.recovery.observe(since_failure.as_secs_f64());
+    }
+
+    pub(crate) fn indexes_failed(&self, count: u64) {
+        self.failed_indexes.inc_by(count);
+    }
+
+    /// `from` is `None` for a set that is new to us, and `to` for one that is gone.
+    pub(crate) fn phase_changed(&self, from: Option<&'static str>, to: Option<&'static str>) {
+        for (phase, change) in [(from, -1), (to, 1)] {
+            if let Some(phase) = phase {
+                self.sets.get_or_create(&[("phase", phase)]).inc_by(change);
+            }
+        }
+    }
+
+    pub(crate) fn queue_depth(&self, lane: &'static str, depth: usize) {
+        self.queue_depth.get_or_create(&[("lane", lane)]).set(depth.try_into().unwrap_or(i64::MAX));
+    }
+
+    pub(crate) fn queue_arrival(&self, lane: &'static str, event: &'static str) {
+        self.queue_arrivals.get_or_create(&[("lane", lane), ("event", event)]).inc();
+    }
+
+    pub(crate) fn queue_wait(&self, waited: Duration) {
+        self.queue_wait.observe(waited.as_secs_f64());
+    }
+
+    pub(crate) fn event_handled(&self, kind: &'static str, took: Duration) {
+        self.event_time.get_or_create(&[("kind", kind)]).observe(took.as_secs_f64());
+    }
+
+    pub(crate) fn api_request(&self, verb: &'static str, code: Option<u16>) {
+        self.requests.get_or_create(&RequestLabels { verb, code: code.unwrap_or(0) }).inc();
+    }
+
+    /// Everything, as OpenMetrics text.
+    fn encode(&self) -> Result<String, fmt::Error> {
+        self.outcomes.sweep(Instant::now());
+        self.leader.set(self.leadership.is_held().into());
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
+        Ok(text)
+    }
+}
+
+fn milliseconds_to_minutes() -> Histogram {
+    Histogram::new(exponential_buckets(0.001, 2.0, 18))
+}
+
+/// Registers `metric`. A counter's name gains `_total`.
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn plain<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    add(registry, name, help, M::default())
+}

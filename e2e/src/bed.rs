@@ -12,7 +12,8 @@ use crate::kubectl::Kubectl;
 use crate::mirror::Mirror;
 use crate::nodes::{Fate, Node, Nodes};
 use crate::object::Object;
-use crate::plane::ControlPlane;
+use crate::paths::repo_path;
+use crate::plane::{ControlPlane, path_flag};
 use crate::report::report;
 use crate::wait::{MEMORY_PAUSE, REQUEST_PAUSE, poll};
 
@@ -98,6 +99,12 @@ impl Bed {
         self.api.create(JOBSETS, &yaml(manifest)).await
     }
 
+    /// Applies `examples/NAME.yaml` with kubectl.
+    pub async fn apply_example(&self, name: &str) {
+        let file = path_flag("filename", &repo_path(&format!("examples/{name}.yaml")));
+        self.kubectl.run(&["apply", &file]).await;
+    }
+
     /// Merges `spec` into a JobSet's spec.
     pub async fn edit(&self, set: &str, spec: Value) -> Value {
         self.api.patch(JOBSETS, set, json!({"spec": spec})).await
@@ -143,6 +150,13 @@ impl Bed {
     pub async fn end(&self, job: &str, attempt: (u32, u32), fate: Fate) -> Value {
         let pod = self.running(job, attempt).await;
         self.nodes.set(&pod, fate).await;
+        pod
+    }
+
+    /// Like [`Bed::end`], with the fate that the pod's own command gives it (see [`Fate::of_command`]).
+    pub async fn play(&self, job: &str, attempt: (u32, u32)) -> Value {
+        let pod = self.running(job, attempt).await;
+        self.nodes.set(&pod, Fate::of_command(&pod)).await;
         pod
     }
 

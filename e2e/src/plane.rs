@@ -263,7 +263,9 @@ fn start_etcd(dir: &ScratchDir, url: &str) -> Process {
         "--unsafe-no-fsync".into(),
         "--logger=zap".into(),
     ];
-    spawn(dir, "etcd", &args)
+    // etcd 3.4 refuses to start on Arm without this, and ignores it elsewhere.
+    let env = [("ETCD_UNSUPPORTED_ARCH".to_owned(), "arm64".to_owned())];
+    Process::spawn(&tool("etcd"), &args, &env, &dir.join("etcd.log"))
 }
 
 fn spawn(dir: &ScratchDir, name: &str, args: &[impl AsRef<std::ffi::OsStr>]) -> Process {

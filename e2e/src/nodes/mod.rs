@@ -1,5 +1,6 @@
 //! A stand-in for the kubelet, and for the scheduler where none runs. No container is ever started.
 
+mod command;
 mod placement;
 mod status;
 

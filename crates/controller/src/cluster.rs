@@ -30,8 +30,7 @@ pub(crate) async fn find(flag: Option<&Path>) -> anyhow::Result<Config> {
 /// Fails, saying what to do, unless the server answers and lets us list JobSets.
 pub(crate) async fn check(client: &Client, config: &Config, namespace: Option<&str>) -> anyhow::Result<()> {
     let server = &config.cluster_url;
-    let scope = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
-    let path = format!("/apis/jobset.x-k8s.io/v1alpha2{scope}/jobsets?limit=1");
+    let path = format!("{}?limit=1", jobsets_path(namespace));
     let unreachable = || {
         let proxy = if config.proxy_url.is_some() { " and can be reached without a proxy" } else { "" };
         format!("cannot reach the API server at {server}; check that it runs{proxy}, or pass --kubeconfig")
@@ -56,4 +55,9 @@ pub(crate) async fn check(client: &Client, config: &Config, namespace: Option<&s
             _ => return Ok(()),
         }
     }
+}
+
+pub(crate) fn jobsets_path(namespace: Option<&str>) -> String {
+    let scope = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
+    format!("/apis/jobset.x-k8s.io/v1alpha2{scope}/jobsets")
 }

@@ -3,6 +3,7 @@
 //! `reconcile` watches the cluster and carries plans out. The other modules are what it runs in: settings,
 //! the API client, leader election, and what operators see of it.
 
+mod chart_test;
 mod client;
 mod cluster;
 mod config;
@@ -38,7 +39,10 @@ fn run(flags: &Flags) -> anyhow::Result<()> {
     let traces = traces::Traces::from_env()?;
     logging::start(&flags.logging, traces.as_ref())?;
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
-    let result = runtime.block_on(process::run(settings));
+    let result = match &flags.await_jobset {
+        Some(name) => runtime.block_on(chart_test::await_jobset(&settings, name)),
+        None => runtime.block_on(process::run(settings)),
+    };
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result

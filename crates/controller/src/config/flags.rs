@@ -58,6 +58,10 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "COUNT")]
     pub kube_api_burst: Option<u32>,
 
+    /// For the chart's test: only wait for this JobSet in --watch-namespace, and fail unless it completes
+    #[arg(long, value_name = "NAME", hide = true, requires = "watch_namespace")]
+    pub await_jobset: Option<String>,
+
     #[command(flatten)]
     pub logging: LogFlags,
 }

@@ -1,0 +1,7 @@
+apiVersion: v2
+name: jobset
+description: jobset-rs, a controller for JobSet (jobset.x-k8s.io/v1alpha2)
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+keywords: [jobset, batch, distributed-training]

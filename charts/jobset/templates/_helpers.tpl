@@ -1,0 +1,85 @@
+{{- define "jobset.name" -}}
+{{ default .Chart.Name .Values.nameOverride | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* The prefix of object names, short enough for "-metrics-service" to fit in a Service's name. */}}
+{{- define "jobset.prefix" -}}
+{{- $name := include "jobset.name" . }}
+{{- $prefix := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) }}
+{{- default $prefix .Values.fullnameOverride | trunc 47 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "jobset.selector" -}}
+app.kubernetes.io/name: {{ include "jobset.name" . | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/component: controller
+{{- end }}
+
+{{- define "jobset.labels" -}}
+{{- if hasKey .Values.commonLabels "jobset.sigs.k8s.io/jobset-name" }}
+{{- fail "commonLabels: with jobset.sigs.k8s.io/jobset-name, the controller's pods would need its own webhook to start" }}
+{{- end }}
+{{- $own := include "jobset.selector" . | fromYaml }}
+{{- $_ := set $own "app.kubernetes.io/version" .Chart.AppVersion }}
+{{- $_ := set $own "app.kubernetes.io/managed-by" .Release.Service }}
+{{- $_ := set $own "helm.sh/chart" (printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63) }}
+{{- merge $own .Values.commonLabels | toYaml }}
+{{- end }}
+
+{{/* The metadata of a cluster-wide object. Takes (list $ SUFFIX). */}}
+{{- define "jobset.clusterMetadata" -}}
+{{- $root := first . -}}
+metadata:
+  name: {{ include "jobset.prefix" $root }}-{{ last . }}
+  labels:
+    {{- include "jobset.labels" $root | nindent 4 }}
+{{- end }}
+
+{{/* The metadata of an object in the release's namespace. Takes (list $ SUFFIX). */}}
+{{- define "jobset.metadata" -}}
+{{ include "jobset.clusterMetadata" . }}
+  namespace: {{ (first .).Release.Namespace | quote }}
+{{- end }}
+
+{{/* Binds a role to the controller. Takes (list $ ROLE-KIND SUFFIX). */}}
+{{- define "jobset.grant" -}}
+{{- $root := first . -}}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ index . 1 }}
+  name: {{ include "jobset.prefix" $root }}-{{ last . }}
+subjects:
+- kind: ServiceAccount
+  name: {{ include "jobset.prefix" $root }}-controller
+  namespace: {{ $root.Release.Namespace | quote }}
+{{- end }}
+
+{{/* What every container of the chart shares. */}}
+{{- define "jobset.container" -}}
+image: {{ printf "%s:%s" .Values.image.repository (default .Chart.AppVersion .Values.image.tag) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  {{- toYaml .Values.controller.securityContext | nindent 2 }}
+resources:
+  {{- toYaml .Values.controller.resources | nindent 2 }}
+{{- end }}
+
+{{/* What every pod of the chart shares. */}}
+{{- define "jobset.pod" -}}
+{{- $pod := pick .Values.controller "nodeSelector" "tolerations" }}
+{{- $_ := set $pod "securityContext" .Values.controller.podSecurityContext }}
+{{- $_ := set $pod "imagePullSecrets" .Values.image.pullSecrets }}
+{{- toYaml $pod }}
+{{- end }}
+
+{{- define "jobset.config" -}}
+apiVersion: config.jobset.x-k8s.io/v1alpha1
+kind: Configuration
+leaderElection:
+  leaderElect: {{ .Values.controller.leaderElection.enable }}
+internalCertManagement:
+  enable: {{ not .Values.certManager.enable }}
+  webhookServiceName: {{ include "jobset.prefix" . }}-webhook-service
+  webhookSecretName: {{ include "jobset.prefix" . }}-webhook-server-cert
+{{ pick .Values.controller "clientConnection" "featureGates" "tls" | toYaml }}
+{{- end }}

@@ -1,0 +1,71 @@
+apiVersion: v1
+kind: ServiceAccount
+{{ include "jobset.metadata" (list . "controller") }}
+---
+# JobSets and their children.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "jobset.clusterMetadata" (list . "controller") }}
+rules:
+- {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch, delete]}
+- {apiGroups: [jobset.x-k8s.io], resources: [jobsets/status], verbs: [update, patch]}
+# Some clusters ask for this before a child may block its owner's deletion.
+- {apiGroups: [jobset.x-k8s.io], resources: [jobsets/finalizers], verbs: [update]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
+- {apiGroups: [""], resources: [services, persistentvolumeclaims], verbs: [get, list, watch, create]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+{{- if eq .Values.controller.teardown "direct" }}
+- {apiGroups: [""], resources: [pods], verbs: [patch, deletecollection]}
+{{- end }}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if not .Values.controller.watchNamespace }}Cluster{{ end }}RoleBinding
+{{ include "jobset.clusterMetadata" (list . "controller") }}
+  {{- with .Values.controller.watchNamespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+{{ include "jobset.grant" (list . "ClusterRole" "controller") }}
+---
+# What belongs to no namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "jobset.clusterMetadata" (list . "controller-cluster") }}
+rules:
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list, watch]}
+# To check who asks for metrics.
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- if not .Values.certManager.enable }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [jobset-mutating-webhook-configuration, jobset-validating-webhook-configuration]
+  verbs: [get, list, watch, update, patch]
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "jobset.clusterMetadata" (list . "controller-cluster") }}
+{{ include "jobset.grant" (list . "ClusterRole" "controller-cluster") }}
+---
+# The Lease and the certificates.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "jobset.metadata" (list . "controller-state") }}
+rules:
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [6d4f6a47.jobset.x-k8s.io], verbs: [get, update]}
+{{- if not .Values.certManager.enable }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ include "jobset.prefix" . }}-webhook-server-cert]
+  verbs: [get, list, watch, update]
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "jobset.metadata" (list . "controller-state") }}
+{{ include "jobset.grant" (list . "Role" "controller-state") }}

@@ -1,0 +1,94 @@
+# Replaces the chart's name in labels and object names.
+nameOverride: ""
+# Replaces the prefix of object names.
+fullnameOverride: ""
+# Labels for every object.
+commonLabels: {}
+# Used in the names that cert-manager certifies.
+kubernetesClusterDomain: cluster.local
+
+image:
+  # No image is published. Build one with hack/image or the Dockerfile, then load it or push it.
+  repository: localhost/jobset-rs
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Secrets in the release's namespace, as `- name: NAME`.
+  pullSecrets: []
+
+controller:
+  # One replica leads. All serve the webhooks.
+  replicas: 1
+  leaderElection:
+    enable: true
+  # The limit on requests to the API server.
+  clientConnection:
+    qps: 500
+    burst: 500
+  # Every gate is on unless set to false here: InPlaceRestart, RestartJob, ElasticJobSet,
+  # MutablePodResourcesForSuspendedJobSets, ExecutionAttemptsTracking.
+  featureGates: {}
+  # Who removes the pods of stale Jobs: direct (the controller) or garbage-collector.
+  teardown: direct
+  # The longest wait before a restart, for JobSets that set none. 0 turns the waits off.
+  defaultBackoffMaxSeconds: 360
+  # Serve this namespace only, and hold no rights over workloads in any other.
+  watchNamespace: ""
+  # error, warn, info, debug or trace.
+  logLevel: info
+  # console or json.
+  logFormat: console
+  # minVersion and cipherSuites, for the webhooks and metrics.
+  tls: {}
+
+  # Annotations of the Deployment.
+  annotations: {}
+  podAnnotations: {}
+  # The OTEL_* variables go here.
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  resources:
+    requests:
+      cpu: 100m
+      memory: 128Mi
+    limits:
+      memory: 1Gi
+  securityContext:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities:
+      drop: [ALL]
+  podSecurityContext:
+    runAsNonRoot: true
+    seccompProfile:
+      type: RuntimeDefault
+  priorityClassName: ""
+  nodeSelector: {}
+  affinity: {}
+  tolerations: []
+  # For clusters whose API server cannot reach pods. The restricted Pod Security profile forbids it.
+  hostNetwork: false
+  podDisruptionBudget:
+    enabled: false
+    minAvailable: 1
+    # Takes the place of minAvailable if set.
+    maxUnavailable: null
+
+certManager:
+  # Take certificates from cert-manager. Otherwise the controller issues its own.
+  enable: false
+  # The issuer to use. The chart makes a self-signed one if this is empty.
+  issuerRef: {}
+
+prometheus:
+  # Add a ServiceMonitor, and the rights that Prometheus needs to scrape it.
+  enable: false
+  # Add alert rules too.
+  alerts: true
+  # Where Prometheus runs, and as whom.
+  prometheusNamespace: monitoring
+  serviceAccountName: prometheus-k8s
+  # With cert-manager: the Secret whose ca.crt Prometheus checks the metrics endpoint against.
+  prometheusClientCertSecretName: jobset-metrics-server-cert

@@ -1,0 +1,215 @@
+//! The workloads. Only Recovery has a controller manager; elsewhere the rig writes Job status itself.
+
+use std::time::{Duration, Instant};
+
+use futures::stream::{FuturesUnordered, StreamExt};
+use jobset_e2e::{JOBS, JOBSETS, Manager, Object, PODS};
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::{Value, json};
+
+use crate::census::Census;
+use crate::manifests::{self, JobState, RESTART_JOB, RESTART_SET, set, small_set};
+use crate::results::Figure;
+use crate::results::Target::{AtMost, Ratio, Unset};
+use crate::rig::{Contender, Rig};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Workload {
+    /// 100 Jobs of 4 pods under a default controller manager; one pod exits 1
+    Recovery,
+    /// 500 of 1,000 Jobs fail together and restart one by one
+    Burst,
+    /// 5,000 Jobs are created, turn ready and complete
+    LargeSet,
+    /// A set of 5,000 Jobs restarts while small sets arrive
+    Neighbour,
+    /// 10,000 suspended sets are submitted, a running set's Job fails, and then they lie parked
+    Flood,
+    /// 10,000 pods that belong to no JobSet
+    ForeignPods,
+    /// 10,000 scheduling-gated pods of other JobSets
+    GatedPods,
+    /// One set of 100,000 indexes with maxActive: 500 runs to its end
+    ManyIndexes,
+}
+
+impl Workload {
+    /// Whether the reference runs it too.
+    pub(crate) fn is_compared(self) -> bool {
+        !matches!(self, Self::ForeignPods | Self::GatedPods | Self::ManyIndexes)
+    }
+
+    pub(crate) async fn run(self, contender: &Contender, shrink: u32) -> Vec<Figure> {
+        let manager = if self == Self::Recovery { Manager::Stock } else { Manager::Off };
+        let rig = &mut Rig::start(contender, manager, self == Self::LargeSet).await;
+        match self {
+            Self::Recovery => recovery(rig, 100 / shrink).await,
+            Self::Burst => burst(rig, 1000 / shrink).await,
+            Self::LargeSet => large_set(rig, 5000 / shrink).await,
+            Self::Neighbour => neighbour(rig, 5000 / shrink).await,
+            Self::Flood => flood(rig, 10_000 / shrink).await,
+            Self::ForeignPods => foreign_pods(rig, 10_000 / shrink).await,
+            Self::GatedPods => gated_pods(rig, 100 / shrink).await,
+            Self::ManyIndexes => many_indexes(rig, 100_000 / shrink).await,
+        }
+    }
+}
+
+fn counts(field: &str, jobs: u32) -> impl Fn(&Value) -> bool {
+    move |set| set.entry("w")[field] == jobs
+}
+
+/// Submits a set and waits until its Jobs exist and the controller is idle.
+async fn settle(rig: &Rig<'_>, name: &str, jobs: u32, action: &str) {
+    rig.api.create(JOBSETS, &set(name, jobs, 1, action)).await;
+    rig.jobs.until(name, 0, jobs).await;
+    rig.until_idle().await;
+}
+
+async fn recovery(rig: &mut Rig<'_>, jobs: u32) -> Vec<Figure> {
+    let pods = Census::start::<Pod>(rig.api.client.clone(), &mut rig.tasks, None).await;
+    // Once this pod exists, the controller manager has started.
+    pods.until("warm-up", 0, 1).await;
+    let start = Instant::now();
+    rig.api.create(JOBSETS, &set("train", jobs, 4, RESTART_SET)).await;
+    let cold = pods.until("train", 0, 4 * jobs).await.at - start;
+    rig.until_set("train", counts("active", jobs)).await;
+    rig.until_idle().await;
+
+    let culprit = pods.until("train", 0, 1).await.name;
+    let start = Instant::now();
+    rig.api.patch(PODS, &format!("{culprit}/status"), manifests::crashed_pod()).await;
+    let again = pods.until("train", 1, 4 * jobs).await.at - start;
+    vec![
+        Figure::time("Recovery", "cold start, until every pod exists", cold, Unset),
+        Figure::time("Recovery", "until every new pod exists", again, Ratio(0.55)),
+        Figure::factor("Recovery", "in cold starts", again.div_duration_f64(cold), AtMost(1.25)),
+    ]
+}
+
+async fn burst(rig: &Rig<'_>, jobs: u32) -> Vec<Figure> {
+    settle(rig, "shards", jobs, RESTART_JOB).await;
+    let start = Instant::now();
+    rig.report("shards", jobs / 2, JobState::Failed).await;
+    let replaced = rig.jobs.until("shards", 1, jobs / 2).await.at - start;
+    vec![Figure::time("Burst", "until all are replaced", replaced, Ratio(0.2))]
+}
+
+async fn large_set(rig: &Rig<'_>, jobs: u32) -> Vec<Figure> {
+    rig.api.create(JOBSETS, &set("large", jobs, 1, RESTART_SET)).await;
+    rig.jobs.until("large", 0, jobs).await;
+    rig.report("large", jobs, JobState::Ready).await;
+    rig.until_set("large", counts("ready", jobs)).await;
+    rig.report("large", jobs, JobState::Complete).await;
+    rig.until_set("large", |set| set.is("Completed")).await;
+    rig.until_idle().await;
+    vec![
+        Figure::time("Large set", "CPU time", rig.cpu_time(), Ratio(0.1)),
+        Figure::memory("Large set", "peak memory", rig.peak_memory(), Ratio(0.1)),
+        Figure::factor("Large set", "writes per Job", rig.writes() / f64::from(jobs), AtMost(1.05)),
+    ]
+}
+
+async fn neighbour(rig: &Rig<'_>, jobs: u32) -> Vec<Figure> {
+    settle(rig, "large", jobs, RESTART_SET).await;
+    let start = Instant::now();
+    rig.report("large", 1, JobState::Failed).await;
+    // Sets keep arriving while earlier ones wait, or a stall would hide itself.
+    let (mut waiting, mut longest) = (FuturesUnordered::new(), Duration::ZERO);
+    let mut arrivals = tokio::time::interval(Duration::from_millis(500));
+    let mut restart = std::pin::pin!(rig.jobs.until("large", 1, jobs));
+    let restarted = loop {
+        tokio::select! {
+            last = &mut restart => break last.at - start,
+            Some(wait) = waiting.next() => longest = longest.max(wait),
+            at = arrivals.tick() => {
+                let name = format!("small-{}", (at.into_std() - start).as_millis());
+                waiting.push(async move { rig.wait_of_new_set(&name).await });
+            }
+        }
+    };
+    let longest = waiting.fold(longest, async |longest, wait| longest.max(wait)).await;
+    vec![
+        Figure::time("Neighbour", "the longest wait for a first Job", longest, Ratio(0.1)),
+        Figure::time("Neighbour", "the large restart", restarted, Ratio(1.0)),
+    ]
+}
+
+async fn flood(rig: &mut Rig<'_>, sets: u32) -> Vec<Figure> {
+    settle(rig, "running", 1, RESTART_SET).await;
+    let suspended = (0..sets).map(|n| {
+        let mut set = small_set(&format!("parked-{n}"));
+        set["spec"]["suspend"] = true.into();
+        set
+    });
+    rig.submit(JOBSETS, suspended).await;
+    let start = Instant::now();
+    rig.report("running", 1, JobState::Failed).await;
+    let replaced = rig.jobs.until("running", 1, 1).await.at - start;
+
+    for n in 0..sets {
+        rig.jobs.until(&format!("parked-{n}"), 0, 1).await;
+    }
+    rig.until_idle().await;
+    let is_parked = |set: &&Value| set.is("Suspended") && counts("suspended", 1)(set);
+    let parked = rig.api.list(JOBSETS).await.iter().filter(is_parked).count();
+    assert_eq!(parked, sets as usize, "the controller is idle, but not every set has its status");
+    let (cpu, memory, wait) = (rig.cpu_time(), rig.peak_memory(), rig.usual_wait("new").await);
+    rig.restart_controller();
+    let after_restart = rig.wait_of_new_set("after-restart").await;
+    vec![
+        Figure::time("Flood", "until the failed Job is replaced", replaced, Ratio(0.01)),
+        Figure::time("Parked", "CPU time so far", cpu, Ratio(0.25)),
+        Figure::memory("Parked", "peak memory", memory, Ratio(0.2)),
+        Figure::time("Parked", "a new set's wait for its Job", wait, Ratio(1.0)),
+        Figure::time("Parked", "the same after a controller restart", after_restart, Ratio(1.0)),
+    ]
+}
+
+async fn foreign_pods(rig: &mut Rig<'_>, pods: u32) -> Vec<Figure> {
+    rig.until_idle().await;
+    let without = rig.peak_memory();
+    let pod = |n| json!({"metadata": {"name": format!("foreign-{n}")}, "spec": manifests::pod_spec()});
+    rig.submit(PODS, (0..pods).map(pod)).await;
+    let watched = rig.peak_memory();
+    rig.restart_controller();
+    rig.wait_of_new_set("after-restart").await;
+    rig.until_idle().await;
+    let factor = watched.max(rig.peak_memory()) / without;
+    vec![
+        Figure::memory("Foreign pods", "peak memory without them", without, Unset),
+        Figure::factor("Foreign pods", "with them, as a multiple", factor, AtMost(1.1)),
+    ]
+}
+
+async fn gated_pods(rig: &Rig<'_>, sets: u32) -> Vec<Figure> {
+    const PODS_EACH: u32 = 100;
+    let mut jobs = Vec::new();
+    for name in (0..sets).map(|n| format!("gated-{n}")) {
+        rig.api.create(JOBSETS, &set(&name, 1, PODS_EACH, RESTART_SET)).await;
+        jobs.push(rig.api.get(JOBS, &rig.jobs.until(&name, 0, 1).await.name).await);
+    }
+    rig.until_idle().await;
+    let without = rig.usual_wait("before").await;
+    rig.submit(PODS, jobs.iter().flat_map(|job| (0..PODS_EACH).map(|n| manifests::gated_pod(job, n)))).await;
+    rig.until_idle().await;
+    let factor = rig.usual_wait("after").await.div_duration_f64(without);
+    vec![
+        Figure::time("Gated pods", "a new set's wait without them", without, Unset),
+        Figure::factor("Gated pods", "with them, as a multiple", factor, AtMost(1.1)),
+    ]
+}
+
+async fn many_indexes(rig: &Rig<'_>, indexes: u32) -> Vec<Figure> {
+    let mut sweep = set("sweep", indexes, 1, RESTART_JOB);
+    sweep["spec"]["indexPolicies"] = json!([{"replicatedJob": "w", "maxActive": 500}]);
+    let start = Instant::now();
+    rig.api.create(JOBSETS, &sweep).await;
+    rig.report("sweep", indexes, JobState::Complete).await;
+    rig.until_set("sweep", |set| set.is("Completed")).await;
+    vec![
+        Figure::time("Many indexes", "until the set completes", start.elapsed(), Unset),
+        Figure::time("Many indexes", "CPU time", rig.cpu_time(), Unset),
+        Figure::memory("Many indexes", "peak memory", rig.peak_memory(), AtMost(150.0)),
+    ]
+}

@@ -72,13 +72,17 @@ impl Mirror {
 
     /// Every change in the server's order, after catching up with the server.
     pub async fn history(&self) -> Vec<Change> {
-        let version = |object: &Value| object.text("/metadata/resourceVersion").parse::<u64>().unwrap();
-        let newest = self.api.list(self.kind).await.iter().map(version).max();
+        let newest = self.api.list(self.kind).await.iter().map(Object::version).max();
         let caught_up = poll(MEMORY_PAUSE, async || {
             let history = &self.state.lock().history;
-            (history.iter().map(|change| version(&change.object)).max() >= newest).then(|| history.clone())
+            (history.iter().map(|change| change.object.version()).max() >= newest).then(|| history.clone())
         });
         caught_up.await.unwrap_or_else(|| panic!("the watch on {} is stuck", self.kind.plural))
+    }
+
+    /// The earliest change that passes `test`, which must exist.
+    pub async fn first(&self, what: &str, test: impl Fn(&Change) -> bool) -> Change {
+        self.history().await.into_iter().find(test).unwrap_or_else(|| panic!("the watch never showed {what}"))
     }
 
     /// Every object that has existed, as it was created, oldest first.

@@ -24,6 +24,10 @@ pub trait Object {
     fn uid(&self) -> &str {
         self.text("/metadata/uid")
     }
+    /// `metadata.resourceVersion`. One etcd numbers all writes, so it orders objects of any kind.
+    fn version(&self) -> u64 {
+        self.text("/metadata/resourceVersion").parse().unwrap_or(0)
+    }
     /// `status.phase` of a JobSet or a pod.
     fn phase(&self) -> &str {
         self.text("/status/phase")

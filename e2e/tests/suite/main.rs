@@ -1,4 +1,16 @@
 //! The end-to-end tests: one binary and one shared control plane, because linking and booting are slow.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod actions;
+mod backoff;
+mod children;
+mod evidence;
+mod examples;
+mod indexes;
+mod lifetime;
+mod limits;
+mod nonsense;
+mod ordering;
+mod story;
+mod suspension;
 mod test_bed;

@@ -1,0 +1,75 @@
+//! `dependsOn` and `startupPolicy`.
+
+use jobset_e2e::{Bed, Fate, Object};
+use serde_json::{Value, json};
+
+use crate::story::*;
+
+/// Asserts that `later` was created only after `earlier` had passed `test`, in that attempt of the set.
+async fn assert_waited(bed: &Bed, attempt: u32, later: &str, earlier: &str, test: impl Fn(&Value) -> bool) {
+    let is = |job: &Value, name| job.name() == name && job.attempt().0 == attempt;
+    let passed = bed.jobs.first(earlier, |change| is(&change.object, earlier) && test(&change.object)).await;
+    let created = bed.jobs.first(later, |change| is(&change.object, later)).await;
+    assert!(passed.object.version() < created.object.version(), "{later} did not wait for {earlier}");
+}
+
+fn is_ready(job: &Value) -> bool {
+    job["status"]["ready"] == 1
+}
+
+#[tokio::test]
+async fn dependencies_gate_creation_in_every_attempt() {
+    let entries = [
+        entry("setup", 1),
+        entry("server", 1).with("dependsOn: [{name: setup, status: Complete}]"),
+        entry("client", 1).with("dependsOn: [{name: server, status: Ready}]"),
+        entry("free", 1),
+    ];
+    let bed = start(entries, "failurePolicy: {maxRestarts: 1}").await;
+    bed.running("js-free-0", FIRST).await;
+    until_message(&bed, "setup").await;
+    bed.end("js-setup-0", FIRST, Fate::succeed()).await;
+    bed.end("js-client-0", FIRST, Fate::exit(1)).await;
+    bed.end("js-setup-0", (1, 0), Fate::succeed()).await;
+    bed.running("js-client-0", (1, 0)).await;
+
+    for attempt in 0..2 {
+        assert_waited(&bed, attempt, "js-server-0", "js-setup-0", |job| job.is("Complete")).await;
+        assert_waited(&bed, attempt, "js-client-0", "js-server-0", is_ready).await;
+    }
+}
+
+#[tokio::test]
+async fn in_order_starts_an_entry_once_the_one_before_is_ready() {
+    let fate = |pod: &Value| if pod.job() == "js-a-0" { Fate::Unready } else { Fate::Run };
+    let spec = "startupPolicy: {startupPolicyOrder: InOrder}";
+    let bed = start_scripted([entry("a", 1), entry("none", 0), entry("b", 1)], spec, fate).await;
+    let set = until_count(&bed, "a", "active", 1).await;
+    assert!(set.is("StartupPolicyInProgress"));
+    assert_eq!(set.phase(), "Pending");
+
+    bed.end("js-a-0", FIRST, Fate::Run).await;
+    let set = bed.until_set("js", "started", |set| set.is("StartupPolicyCompleted")).await;
+    assert!(!set.is("StartupPolicyInProgress"));
+    assert_waited(&bed, 0, "js-b-0", "js-a-0", is_ready).await;
+
+    // Some clients take the first true condition for the state.
+    bed.end("js-a-0", FIRST, Fate::succeed()).await;
+    bed.end("js-b-0", FIRST, Fate::succeed()).await;
+    assert_eq!(bed.until_phase("js", "Completed").await["status"]["conditions"][0]["type"], "Completed");
+}
+
+#[tokio::test]
+async fn in_order_creates_a_suspended_set_at_once_and_resumes_it_in_order() {
+    let spec = "{suspend: true, startupPolicy: {startupPolicyOrder: InOrder}}";
+    let bed = start_scripted([entry("a", 1), entry("b", 1)], spec, |_| Fate::Unready).await;
+    until_count(&bed, "a", "suspended", 1).await;
+    until_count(&bed, "b", "suspended", 1).await;
+
+    bed.edit("js", json!({"suspend": false})).await;
+    let set = until_count(&bed, "a", "active", 1).await;
+    assert_eq!(set.entry("b")["suspended"], 1);
+    assert!(!set.is("Suspended"), "pods are running");
+    bed.end("js-a-0", FIRST, Fate::Run).await;
+    bed.running("js-b-0", FIRST).await;
+}

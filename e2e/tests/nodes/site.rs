@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 /// The namespace of the release.
 pub(crate) const SYSTEM: &str = "jobset-test-system";
 
-fn variable(name: &str) -> String {
+pub(crate) fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run this suite with hack/test-nodes"))
 }
 

@@ -155,3 +155,22 @@ pub fn free_port() -> u16 {
         .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
         .expect("no free port on loopback")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_process_ends_when_its_owners_pipe_closes() {
+        let dir = ScratchDir::create();
+        let mut process = Process::spawn(Path::new("sleep"), &["3600"], &[], &dir.join("log"));
+        // All that the kernel does for an owner that is killed.
+        drop(process.child.stdin.take());
+        assert_eq!(process.exited().await.code(), None, "a signal must end it");
+
+        let log = dir.join("log");
+        assert!(log.exists());
+        drop(dir);
+        assert!(!log.exists());
+    }
+}

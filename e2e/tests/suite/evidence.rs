@@ -80,7 +80,10 @@ async fn evidence_that_vanished_unseen_cannot_match_but_a_pod_failure_policy_can
         failurePolicy:
           rules:
           - {name: seen, action: FailJob, onPodFailureReasons: [Disrupted]}
-          - {name: durable, action: FailJob, onJobFailureReasons: [PodFailurePolicy]}
+          - name: durable
+            action: FailJob
+            onJobFailureReasons: [PodFailurePolicy]
+            onJobFailureMessagePatterns: [has condition DisruptionTarget]
           - {name: theRest, action: FailJob}";
     let bed = start([entry("a", 1), entry("b", 1).job(durable)], spec).await;
     let pods = [bed.running("js-a-0", FIRST).await, bed.running("js-b-0", FIRST).await];

@@ -1,0 +1,9 @@
+//! Ordered failure rules: failures in, verdicts out. Budgets and waits are `jobset-retry`'s.
+
+mod failure;
+mod rules;
+mod select;
+
+pub use failure::{Exit, Failure, PodEvidence};
+pub use rules::{Cause, Match, Miss, Rules};
+pub use select::select;

@@ -130,6 +130,7 @@ spec:
                       How many charged restarts, of the set, its entries and its Jobs together, are
                       allowed. The failure after that fails the set. 0 if left out.
                     format: int32
+                    minimum: 0
                     type: integer
                   restartStrategy:
                     default: Recreate
@@ -184,6 +185,8 @@ spec:
                               items:
                                 format: int32
                                 type: integer
+                              maxItems: 256
+                              minItems: 1
                               type: array
                               x-kubernetes-list-type: atomic
                           required:
@@ -196,28 +199,33 @@ spec:
                             anywhere in the Job's failure message.
                           items:
                             type: string
+                          maxItems: 256
                           type: array
                         onJobFailureReasons:
                           description: "Matches a Job that failed for one of these reasons: `BackoffLimitExceeded`, `DeadlineExceeded`, `FailedIndexes`, `MaxFailedIndexesExceeded`, `PodFailurePolicy` or `StartupDeadlineExceeded`."
                           items:
                             type: string
+                          maxItems: 64
                           type: array
                         onPodFailureReasons:
                           description: "Matches when a failed pod shows one of these: `OOMKilled`; a disruption reason such as `PreemptionByScheduler`, or `Disrupted` for any of them; or, once the startup deadline has passed, `Unschedulable` or a waiting reason such as `ImagePullBackOff`. Together with `onExitCodes`, one pod must pass both."
                           items:
                             type: string
+                          maxItems: 64
                           type: array
                           x-kubernetes-list-type: atomic
                         targetReplicatedJobs:
                           description: Matches the Jobs of these entries.
                           items:
                             type: string
+                          maxItems: 1024
                           type: array
                           x-kubernetes-list-type: atomic
                       required:
                       - name
                       - action
                       type: object
+                    maxItems: 256
                     type: array
                   startupDeadlineSeconds:
                     description: >-
@@ -362,7 +370,6 @@ spec:
                               items:
                                 type: string
                               type: array
-                              x-kubernetes-list-type: set
                             labels:
                               additionalProperties:
                                 type: string
@@ -544,7 +551,6 @@ spec:
                                       items:
                                         type: string
                                       type: array
-                                      x-kubernetes-list-type: set
                                     labels:
                                       additionalProperties:
                                         type: string
@@ -988,7 +994,6 @@ spec:
                                                           type: boolean
                                                       required:
                                                       - key
-                                                      - name
                                                       type: object
                                                       x-kubernetes-map-type: atomic
                                                     fieldRef:
@@ -1040,7 +1045,6 @@ spec:
                                                           type: boolean
                                                       required:
                                                       - key
-                                                      - name
                                                       type: object
                                                       x-kubernetes-map-type: atomic
                                                   type: object
@@ -1060,8 +1064,7 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required:
-                                                  - name
+                                                  required: []
                                                   type: object
                                                 prefix:
                                                   type: string
@@ -1071,8 +1074,7 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required:
-                                                  - name
+                                                  required: []
                                                   type: object
                                               type: object
                                             type: array
@@ -1697,7 +1699,6 @@ spec:
                                                           type: boolean
                                                       required:
                                                       - key
-                                                      - name
                                                       type: object
                                                       x-kubernetes-map-type: atomic
                                                     fieldRef:
@@ -1749,7 +1750,6 @@ spec:
                                                           type: boolean
                                                       required:
                                                       - key
-                                                      - name
                                                       type: object
                                                       x-kubernetes-map-type: atomic
                                                   type: object
@@ -1769,8 +1769,7 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required:
-                                                  - name
+                                                  required: []
                                                   type: object
                                                 prefix:
                                                   type: string
@@ -1780,8 +1779,7 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required:
-                                                  - name
+                                                  required: []
                                                   type: object
                                               type: object
                                             type: array
@@ -2401,8 +2399,7 @@ spec:
                                           name:
                                             default: ""
                                             type: string
-                                        required:
-                                        - name
+                                        required: []
                                         type: object
                                         x-kubernetes-map-type: atomic
                                       type: array
@@ -2439,7 +2436,6 @@ spec:
                                                           type: boolean
                                                       required:
                                                       - key
-                                                      - name
                                                       type: object
                                                       x-kubernetes-map-type: atomic
                                                     fieldRef:
@@ -2491,7 +2487,6 @@ spec:
                                                           type: boolean
                                                       required:
                                                       - key
-                                                      - name
                                                       type: object
                                                       x-kubernetes-map-type: atomic
                                                   type: object
@@ -2511,8 +2506,7 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required:
-                                                  - name
+                                                  required: []
                                                   type: object
                                                 prefix:
                                                   type: string
@@ -2522,8 +2516,7 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required:
-                                                  - name
+                                                  required: []
                                                   type: object
                                               type: object
                                             type: array
@@ -3423,8 +3416,7 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required:
-                                                - name
+                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               user:
@@ -3443,8 +3435,7 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required:
-                                                - name
+                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               volumeID:
@@ -3482,8 +3473,7 @@ spec:
                                                 type: string
                                               optional:
                                                 type: boolean
-                                            required:
-                                            - name
+                                            required: []
                                             type: object
                                           csi:
                                             properties:
@@ -3496,8 +3486,7 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required:
-                                                - name
+                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               readOnly:
@@ -3585,7 +3574,6 @@ spec:
                                                         items:
                                                           type: string
                                                         type: array
-                                                        x-kubernetes-list-type: set
                                                       labels:
                                                         additionalProperties:
                                                           type: string
@@ -3713,8 +3701,7 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required:
-                                                - name
+                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                             required:
@@ -3809,8 +3796,7 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required:
-                                                - name
+                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               targetPortal:
@@ -3938,8 +3924,7 @@ spec:
                                                           type: string
                                                         optional:
                                                           type: boolean
-                                                      required:
-                                                      - name
+                                                      required: []
                                                       type: object
                                                     downwardAPI:
                                                       properties:
@@ -4032,8 +4017,7 @@ spec:
                                                           type: string
                                                         optional:
                                                           type: boolean
-                                                      required:
-                                                      - name
+                                                      required: []
                                                       type: object
                                                     serviceAccountToken:
                                                       properties:
@@ -4094,8 +4078,7 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required:
-                                                - name
+                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               user:
@@ -4121,8 +4104,7 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required:
-                                                - name
+                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               sslEnabled:
@@ -4183,8 +4165,7 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required:
-                                                - name
+                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               volumeName:
@@ -4321,7 +4302,6 @@ spec:
                                 items:
                                   type: string
                                 type: array
-                                x-kubernetes-list-type: set
                               labels:
                                 additionalProperties:
                                   type: string
@@ -4492,8 +4472,7 @@ spec:
                               phase:
                                 type: string
                             type: object
-                        required:
-                        - metadata
+                        required: []
                         type: object
                       maxItems: 50
                       type: array

@@ -73,7 +73,10 @@ pub(super) fn adapt(name: &str, schema: &mut Value) {
             *schema = json!({"x-kubernetes-preserve-unknown-fields": true, "pattern": QUANTITY_PATTERN})
         }
         "ObjectMeta" => *schema = metadata(),
-        kind => add_markers(kind, schema),
+        kind => {
+            relax_required(kind, schema);
+            add_markers(kind, schema);
+        }
     }
 }
 
@@ -85,10 +88,23 @@ fn metadata() -> Value {
         "namespace": text,
         "labels": texts,
         "annotations": texts,
-        "finalizers": {"type": "array", "items": text, "x-kubernetes-list-type": "set"},
+        "finalizers": {"type": "array", "items": text},
         // Older Go clients send a null here, which server-side apply refuses unless it is declared.
         "creationTimestamp": {"type": "string", "format": "date-time", "nullable": true},
     }})
+}
+
+/// k8s-openapi requires a few fields that Kubernetes does not, to spare Rust programs an `Option`.
+fn relax_required(kind: &str, schema: &mut Value) {
+    let optional = match kind {
+        "PersistentVolumeClaim" => "metadata",
+        "LocalObjectReference" => "name",
+        _ if kind.starts_with("ConfigMap") || kind.starts_with("Secret") => "name",
+        _ => return,
+    };
+    if let Some(Value::Array(required)) = schema.get_mut("required") {
+        required.retain(|field| field != optional);
+    }
 }
 
 fn add_markers(kind: &str, schema: &mut Value) {

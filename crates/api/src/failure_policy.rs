@@ -2,16 +2,19 @@
 
 use std::fmt;
 
+use garde::Validate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What happens when a Job fails. The numbers outside `rules` may change while the set runs.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
 #[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
 pub struct FailurePolicy {
     /// How many charged restarts, of the set, its entries and its Jobs together, are allowed. The
     /// failure after that fails the set. 0 if left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(range(min = 0))]
     pub max_restarts: Option<i32>,
     /// `Recreate` replaces each Job as soon as its predecessor is gone. `BlockingRecreate` waits
     /// until all old Jobs and pods are gone. `InPlaceRestart` lets an agent in each pod restart the
@@ -20,6 +23,7 @@ pub struct FailurePolicy {
     pub restart_strategy: RestartStrategy,
     /// Tried in order; the first that matches a failure decides. With no match the whole set restarts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[garde(length(max = 256), dive)]
     pub rules: Vec<Rule>,
     /// The most restarts in a row, charged or not, of the set, of one entry or of one Job. An
     /// attempt that lasts `backoff.resetAfterSeconds` ends the row. No limit if left out.
@@ -80,8 +84,9 @@ pub struct Backoff {
 
 /// An action and the failures that it is for. A failure must pass every filter that is set, so a
 /// rule with no filters matches all.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
 #[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
 pub struct Rule {
     /// Names the rule in conditions and Events. Admission fills in `failurePolicyRule<position>`.
     #[serde(default)]
@@ -95,18 +100,22 @@ pub struct Rule {
     /// `DeadlineExceeded`, `FailedIndexes`, `MaxFailedIndexesExceeded`, `PodFailurePolicy` or
     /// `StartupDeadlineExceeded`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[garde(length(max = 64))]
     pub on_job_failure_reasons: Vec<String>,
     /// Matches when one of these regular expressions, in Go's syntax, is found anywhere in the
     /// Job's failure message.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[garde(length(max = 256))]
     pub on_job_failure_message_patterns: Vec<String>,
     /// Matches the Jobs of these entries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    #[garde(length(max = 1024))]
     pub target_replicated_jobs: Vec<String>,
     /// Matches by the exit code of a container that failed by itself. Containers that were stopped
     /// because the Job had failed do not count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(dive)]
     pub on_exit_codes: Option<ExitCodeFilter>,
     /// Matches when a failed pod shows one of these: `OOMKilled`; a disruption reason such as
     /// `PreemptionByScheduler`, or `Disrupted` for any of them; or, once the startup deadline has
@@ -114,17 +123,20 @@ pub struct Rule {
     /// `onExitCodes`, one pod must pass both.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    #[garde(length(max = 64))]
     pub on_pod_failure_reasons: Vec<String>,
 }
 
 /// A test on the non-zero exit codes of containers and init containers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
 #[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
 pub struct ExitCodeFilter {
     /// `In` matches a code that is among `values`; `NotIn` one that is not.
     pub operator: ExitCodeOperator,
     /// The exit codes.
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    #[garde(length(min = 1, max = 256))]
     pub values: Vec<i32>,
     /// Looks only at this container. Without it, any container counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -2,6 +2,7 @@
 //!
 //! Doc comments on the types are what `kubectl explain` prints, so they are written for users.
 
+pub mod admission;
 pub mod crd;
 mod failure_policy;
 mod features;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
+use crate::admission::{FieldPath, annotation};
 use crate::{FailurePolicy, IndexPolicy, JobSet, keys};
 
 /// The content of the `jobset-rs/policy` annotation.
@@ -24,9 +25,15 @@ pub struct PolicyAnnotation {
 pub struct PolicyError(String);
 
 impl PolicyAnnotation {
-    /// Reads the annotation's YAML or JSON.
+    /// Reads the annotation's YAML or JSON, and names the rules that have no name. A field that it
+    /// does not know is an error at any depth, since a rule that has lost its filter matches everything.
     pub fn parse(text: &str) -> Result<Self, PolicyError> {
-        serde_saphyr::from_str(text).map_err(|error| PolicyError(error.to_string()))
+        let root = FieldPath::default();
+        let reading = annotation::read(text, &root);
+        reading.policy.ok_or_else(|| {
+            let fatal = reading.violations.iter().find(|violation| violation.kind.prevents_reading());
+            PolicyError(fatal.map(ToString::to_string).unwrap_or_default())
+        })
     }
 }
 

@@ -1,0 +1,80 @@
+//! Reads the policy annotation as strictly as the API server reads the spec.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::ViolationKind::{TooLong, TypeInvalid};
+use super::finding::one_line;
+use super::{FieldPath, Findings, Violation, defaults, schema, shape};
+use crate::PolicyAnnotation;
+
+/// The annotation is read in every pass over its set.
+const MAX_BYTES: usize = 64 << 10;
+
+/// The fields of the spec that the annotation can stand in for.
+pub(super) const FIELDS: [&str; 3] = ["failurePolicy", "indexPolicies", "activeDeadlineSeconds"];
+
+/// The annotation's content if it has a meaning, and all that the schema has against it.
+pub(crate) struct Reading {
+    pub policy: Option<PolicyAnnotation>,
+    pub violations: Vec<Violation>,
+}
+
+/// Reads the text of the annotation that is at `path`.
+pub(crate) fn read(text: &str, path: &FieldPath) -> Reading {
+    let mut findings = Findings::default();
+    let policy = parse(text, path, &mut findings).and_then(|document| {
+        let decoded = PolicyAnnotation::deserialize(document);
+        decoded
+            .map_err(|error| findings.deny(path.clone(), TypeInvalid, one_line(&error.to_string(), 200)))
+            .ok()
+    });
+    Reading { policy, violations: findings.violations }
+}
+
+/// The annotation as the fields of a spec, with their defaults; `None` if it has no meaning.
+pub(super) fn parse(text: &str, path: &FieldPath, findings: &mut Findings) -> Option<Value> {
+    if text.len() > MAX_BYTES {
+        let message = format!("is {} bytes, and may be at most {MAX_BYTES}", text.len());
+        findings.exceed(path.clone(), TooLong, MAX_BYTES, message);
+        return None;
+    }
+    let object = match yaml(text) {
+        Ok(Value::Null) => Map::new(),
+        Ok(Value::Object(object)) => object,
+        Ok(other) => {
+            schema::mistyped(&other, "an object", path, findings);
+            return None;
+        }
+        Err(error) => {
+            let reason = one_line(&error.without_snippet().to_string(), 200);
+            findings.deny(path.clone(), TypeInvalid, format!("not valid YAML or JSON: {reason}"));
+            return None;
+        }
+    };
+    schema::check_names(&object, &FIELDS, path, findings);
+    let mut document: Value =
+        object.into_iter().filter(|(name, _)| FIELDS.contains(&name.as_str())).collect();
+    schema::fill_spec(&mut document);
+    defaults::name_rules(&mut document);
+    schema::check(&document, shape::spec(), path, findings);
+    let readable = !findings.violations.iter().any(|violation| violation.kind.prevents_reading());
+    readable.then_some(document)
+}
+
+/// Aliases count towards the limits as what they expand to, so a small text cannot become a huge value.
+fn yaml(text: &str) -> Result<Value, serde_saphyr::Error> {
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: 16,
+            max_aliases: 1024,
+            max_nodes: 50_000,
+            max_total_scalar_bytes: 4 * MAX_BYTES,
+            enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 20_000 },
+        strict_booleans: true,
+        with_snippet: false,
+    };
+    serde_saphyr::from_str_with_options(text, options)
+}

@@ -1,0 +1,193 @@
+//! What an update may change, and when.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::ViolationKind::{Forbidden, Invalid, Required};
+use super::finding::quote;
+use super::json::{fields, items, items_mut, remove, text};
+use super::meaning::{differences, field_differences};
+use super::{FieldPath, Findings, annotation, shape};
+use crate::{Features, keys};
+
+const IMMUTABLE: &str = "field is immutable";
+
+/// The parts of a pod template that may change while the set is suspended.
+const SCHEDULING: [&str; 5] = [
+    "metadata/labels",
+    "metadata/annotations",
+    "spec/nodeSelector",
+    "spec/tolerations",
+    "spec/schedulingGates",
+];
+
+pub(super) fn check(set: &Value, old: &Value, features: Features) -> Findings {
+    let mut findings = Findings::default();
+    let (spec, old_spec, path) = (&set["spec"], &old["spec"], FieldPath::spec());
+    // The schema compares most of these too, but not when one is added or removed.
+    for name in ["managedBy", "network", "successPolicy", "startupPolicy", "volumeClaimPolicies"] {
+        deny_all(field_differences(spec, old_spec, name, shape::spec(), &path), IMMUTABLE, &mut findings);
+    }
+    check_entries(spec, old, features, &mut findings);
+
+    let (stand_in, old_stand_in) = (stand_in(set), stand_in(old));
+    for name in annotation::FIELDS {
+        let (overridden, was_overridden) = match (&stand_in, &old_stand_in) {
+            (Some(new), Some(old)) => (new.get(name), old.get(name)),
+            // A broken annotation is reported by the rules, and must be free to be mended.
+            _ => (None, None),
+        };
+        check_policy(name, &spec[name], &old_spec[name], &path.field(name), &mut findings);
+        if overridden.or(was_overridden).is_some() {
+            let (new, old) = (overridden.unwrap_or(&spec[name]), was_overridden.unwrap_or(&old_spec[name]));
+            check_policy(name, new, old, &FieldPath::policy_annotation().field(name), &mut findings);
+        }
+    }
+    findings
+}
+
+/// The fields of the policy annotation; `None` if it is broken.
+fn stand_in(set: &Value) -> Option<Value> {
+    let text = text(&set["metadata"]["annotations"][keys::POLICY]);
+    annotation::parse(text, &FieldPath::default(), &mut Findings::default())
+}
+
+fn deny_all(paths: Vec<FieldPath>, message: &str, findings: &mut Findings) {
+    paths.into_iter().for_each(|path| findings.deny(path, Invalid, message));
+}
+
+fn check_policy(name: &str, new: &Value, old: &Value, path: &FieldPath, findings: &mut Findings) {
+    match (name, shape::spec().child(name)) {
+        ("failurePolicy", _) if new.is_null() != old.is_null() => {
+            findings.deny(path.clone(), Invalid, format!("{IMMUTABLE}: it cannot be added or removed"));
+        }
+        ("failurePolicy", Some(shape)) => {
+            for fixed in ["rules", "restartStrategy"] {
+                deny_all(field_differences(new, old, fixed, shape, path), IMMUTABLE, findings);
+            }
+            for (name, limit) in fields(old).filter(|(name, old)| *name != "maxRestarts" || **old != 0) {
+                deny_removals(&new[name], limit, &path.field(name), findings);
+            }
+        }
+        ("indexPolicies", _) => {
+            let by_entry: HashMap<_, _> = items(new).map(|(at, new)| (&new["replicatedJob"], at)).collect();
+            for (_, old) in items(old) {
+                match by_entry.get(&old["replicatedJob"]) {
+                    Some(&at) => deny_removals(&new[at], old, &path.index(at), findings),
+                    None if fields(old).count() > 1 => {
+                        let entry = quote(text(&old["replicatedJob"]));
+                        let message = format!("the limits for {entry} can be changed, but not removed");
+                        findings.deny(path.clone(), Forbidden, message);
+                    }
+                    None => {}
+                }
+            }
+        }
+        _ => deny_removals(new, old, path, findings),
+    }
+}
+
+/// Refuses the loss of any number or percentage in `old`.
+fn deny_removals(new: &Value, old: &Value, path: &FieldPath, findings: &mut Findings) {
+    if new.is_null() && (old.is_number() || text(old).ends_with('%')) {
+        findings.deny(path.clone(), Forbidden, "a limit can be changed, but not removed");
+    }
+    fields(old).for_each(|(name, old)| deny_removals(&new[name], old, &path.field(name), findings));
+}
+
+fn check_entries(spec: &Value, old: &Value, features: Features, findings: &mut Findings) {
+    let suspended = spec["suspend"] == true || old["spec"]["suspend"] == true;
+    let finished = items(&old["status"]["conditions"]).any(|(_, condition)| {
+        matches!(text(&condition["type"]), "Completed" | "Failed") && condition["status"] == "True"
+    });
+    let path = FieldPath::spec().field("replicatedJobs");
+    let (entries, old_entries) = (&spec["replicatedJobs"], &old["spec"]["replicatedJobs"]);
+    if !items(entries)
+        .map(|(_, entry)| &entry["name"])
+        .eq(items(old_entries).map(|(_, entry)| &entry["name"]))
+    {
+        let message = format!("{IMMUTABLE}: entries cannot be added, removed, renamed or reordered");
+        return findings.deny(path, Invalid, message);
+    }
+    let Some(shape::Shape::List(list)) = shape::spec().child("replicatedJobs") else { return };
+    for ((at, entry), (_, old_entry)) in
+        items(entries).zip(items(old_entries)).filter(|(new, old)| new != old)
+    {
+        let path = path.index(at);
+        let (job, old_job) = (&entry["template"]["spec"], &old_entry["template"]["spec"]);
+        check_scaling(job, old_job, &path.fields("template.spec"), finished, features, findings);
+
+        let changes = |suspended| {
+            let fixed = |entry| fixed_part(entry, suspended, features);
+            differences(&fixed(entry), &fixed(old_entry), &list.item, &path)
+        };
+        let forbidden = changes(true);
+        if !suspended && forbidden.is_empty() {
+            deny_all(changes(false), &format!("{IMMUTABLE} unless the JobSet is suspended"), findings);
+        } else {
+            deny_all(if suspended { forbidden } else { changes(false) }, IMMUTABLE, findings);
+        }
+    }
+}
+
+/// An entry without its size, and without what may change in this state.
+fn fixed_part(entry: &Value, suspended: bool, features: Features) -> Value {
+    let mut entry = entry.clone();
+    remove(&mut entry, "/template/spec/parallelism");
+    remove(&mut entry, "/template/spec/completions");
+    if let Some(pod) = entry.pointer_mut("/template/spec/template").filter(|_| suspended) {
+        SCHEDULING.iter().for_each(|part| remove(pod, &format!("/{part}")));
+        for list in ["/spec/initContainers", "/spec/containers"]
+            .into_iter()
+            .filter(|_| features.mutable_pod_resources)
+        {
+            for container in items_mut(pod, list) {
+                remove(container, "/resources/requests");
+                remove(container, "/resources/limits");
+            }
+        }
+    }
+    entry
+}
+
+fn check_scaling(
+    job: &Value,
+    old: &Value,
+    path: &FieldPath,
+    finished: bool,
+    features: Features,
+    findings: &mut Findings,
+) {
+    let sizes = ["parallelism", "completions"];
+    let changed: Vec<&str> = sizes.into_iter().filter(|name| job[name] != old[name]).collect();
+    if changed.is_empty() {
+        return;
+    }
+    let obstacle = [
+        (!features.elastic_job_set, "while the feature gate ElasticJobSet is off"),
+        (old["completionMode"] != "Indexed", "unless completionMode is Indexed"),
+        (finished, "once the JobSet has finished"),
+    ]
+    .into_iter()
+    .find(|(applies, _)| *applies);
+    if let Some((_, when)) = obstacle {
+        let paths = changed.iter().map(|name| path.field(name)).collect();
+        return deny_all(paths, &format!("{IMMUTABLE} {when}"), findings);
+    }
+    for name in sizes {
+        match job[name].as_i64() {
+            None => {
+                findings.deny(path.field(name), Required, "scaling needs both parallelism and completions")
+            }
+            Some(..1) if changed.contains(&name) => {
+                findings.exceed(path.field(name), Invalid, 1, format!("{name} must be >= 1"));
+            }
+            Some(_) => {}
+        }
+    }
+    if sizes.iter().all(|name| job[name].is_i64()) && job["parallelism"] != job["completions"] {
+        let message = "completions must be equal to parallelism for Elastic Indexed Jobs";
+        findings.deny(path.field("completions"), Invalid, message);
+    }
+}

@@ -1,0 +1,114 @@
+//! Gives an update back what its client left out without meaning to.
+
+use serde_json::Value;
+
+use super::json::{ensure, items, items_mut};
+use super::shape::{self, Shape};
+use super::{FieldPath, Findings, Warning, apply_defaults, meaning};
+
+/// The fields that clients built for the Go controller do not know, in the spec, in the failure
+/// policy and in a rule.
+pub(super) const ADDED_TO_SPEC: &[&str] = &["activeDeadlineSeconds", "indexPolicies"];
+pub(super) const ADDED_TO_POLICY: &[&str] = &[
+    "avoidNodeAfterFailures",
+    "backoff",
+    "maxConsecutiveRestarts",
+    "startupDeadlineSeconds",
+    "teardownDeadlineSeconds",
+];
+pub(super) const ADDED_TO_RULE: &[&str] = &["onExitCodes", "onPodFailureReasons"];
+
+/// Restores from `old` the defaults, zero values and added fields that an update lacks, and the
+/// stored spelling of equal quantities. The warnings tell of what a person may have meant to remove.
+pub fn restore(set: &mut Value, old: &Value) -> Vec<Warning> {
+    let mut findings = Findings::default();
+    let mut defaulted = set.clone();
+    apply_defaults(&mut defaulted);
+    if !old["spec"].is_null() {
+        ensure(set, "spec", serde_json::Map::new());
+    }
+    let Some(spec) = set.get_mut("spec") else { return vec![] };
+    let (defaulted, old) = (&defaulted["spec"], &old["spec"]);
+    keep_defaults(spec, defaulted, old, shape::spec());
+    keep_entries(spec, defaulted, old, &mut findings);
+    keep_added_fields(spec, old, &mut findings);
+    meaning::respell(spec, old, shape::spec());
+    findings.warnings
+}
+
+/// Takes a default only where the stored set has that very value. Leaving out a value that was
+/// chosen is an edit, which validation must see.
+fn keep_defaults(new: &mut Value, defaulted: &Value, old: &Value, shape: &Shape) {
+    match (shape, new, defaulted) {
+        (Shape::List(list), Value::Array(new), Value::Array(defaulted)) => {
+            for (at, (new, defaulted)) in new.iter_mut().zip(defaulted).enumerate() {
+                keep_defaults(new, defaulted, &old[at], &list.item);
+            }
+        }
+        (Shape::Object(_), Value::Object(new), Value::Object(fields)) => {
+            for (name, default) in fields {
+                let Some(child) = shape.child(name) else { continue };
+                let is_stored = || {
+                    meaning::field_differences(defaulted, old, name, shape, &FieldPath::default()).is_empty()
+                };
+                match new.get_mut(name).filter(|value| !value.is_null() && **value != "") {
+                    Some(value) => keep_defaults(value, default, &old[name], child),
+                    None if !old[name].is_null() && is_stored() => {
+                        drop(new.insert(name.clone(), old[name].clone()))
+                    }
+                    None => {}
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn keep_entries(spec: &mut Value, defaulted: &Value, old: &Value, findings: &mut Findings) {
+    for (at, entry) in items_mut(spec, "/replicatedJobs").enumerate() {
+        let old = &old["replicatedJobs"][at];
+        if !entry.is_object() || entry["name"] != old["name"] {
+            continue;
+        }
+        // Go clients leave out `replicas: 0`, and the schema's default has made it 1 by now.
+        if old["replicas"] == 0 && entry["replicas"] == 1 {
+            entry["replicas"] = 0.into();
+            findings.warn(FieldPath::entry(at).field("replicas"), "stays 0, since it cannot be changed");
+        }
+        // A manifest that never had `completions` scales by `parallelism` alone.
+        let (old, completions) =
+            (&old["template"]["spec"], &defaulted["replicatedJobs"][at]["template"]["spec"]["completions"]);
+        if completions.is_i64() && old["completions"].is_i64() && old["completions"] == old["parallelism"] {
+            ensure(entry, "template.spec.completions", completions.clone());
+        }
+    }
+}
+
+fn keep_added_fields(spec: &mut Value, old: &Value, findings: &mut Findings) {
+    let mut keep = |new: &mut Value, old: &Value, names: &[&str], path: &FieldPath| {
+        let Value::Object(new) = new else { return };
+        for name in names {
+            let says_something = match &old[name] {
+                Value::Array(items) => !items.is_empty(),
+                Value::Object(fields) => !fields.is_empty(),
+                other => !other.is_null(),
+            };
+            if says_something && new.get(*name).is_none_or(Value::is_null) {
+                new.insert((*name).into(), old[name].clone());
+                findings.warn(
+                    path.field(name),
+                    "was left out of the update and is kept, since it cannot be removed",
+                );
+            }
+        }
+    };
+    keep(spec, old, ADDED_TO_SPEC, &FieldPath::spec());
+    let Some(policy) = spec.get_mut("failurePolicy") else { return };
+    let (old, path) = (&old["failurePolicy"], FieldPath::spec().field("failurePolicy"));
+    keep(policy, old, ADDED_TO_POLICY, &path);
+    for (rule, (at, old)) in items_mut(policy, "/rules").zip(items(&old["rules"])) {
+        if rule["name"] == old["name"] {
+            keep(rule, old, ADDED_TO_RULE, &path.field("rules").index(at));
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Warnings for policies that cannot do what they seem to say.
+
+use std::collections::{HashMap, HashSet};
+
+use super::filters::{DISRUPTIONS, Filters};
+use super::{Entry, InForce, Located, Subject};
+use crate::admission::finding::{did_you_mean, quote};
+use crate::admission::json::{containers, items};
+use crate::admission::restore::{ADDED_TO_POLICY, ADDED_TO_RULE, ADDED_TO_SPEC};
+use crate::admission::{FieldPath, Findings};
+use crate::{Action, FailurePolicy, Rule, keys, resolve_amount};
+
+/// The reasons of pods that never started, which only the startup deadline turns into failures.
+const STARTUP_REASONS: &[&str] = &[
+    "ContainerCreating",
+    "CrashLoopBackOff",
+    "CreateContainerConfigError",
+    "CreateContainerError",
+    "ErrImageNeverPull",
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "PodInitializing",
+    "RunContainerError",
+    "SchedulingGated",
+    "Unschedulable",
+];
+
+pub(super) fn give(subject: &Subject, in_force: &InForce, findings: &mut Findings) {
+    on_empty_targets(subject, findings);
+    on_dropped_fields(subject, findings);
+    let own_budgets: HashSet<&str> = (in_force.indexes.value.iter())
+        .filter(|policy| policy.max_restarts_per_index.is_some())
+        .map(|policy| policy.replicated_job.as_str())
+        .collect();
+    let rules = in_force.failure.as_ref().map_or(&[][..], |policy| &policy.value.rules);
+    let filters: Vec<Filters> = rules.iter().map(Filters::of).collect();
+    if let Some(policy) = &in_force.failure {
+        on_rules(subject, policy, &filters, &own_budgets, findings);
+        let in_spec = subject.set.spec.failure_policy.as_ref().map_or(&[][..], |policy| &policy.rules);
+        if !in_spec.is_empty() && in_spec != rules {
+            let message =
+                format!("are not used, because the annotation {} has a failurePolicy", keys::POLICY);
+            findings.warn(FieldPath::spec().fields("failurePolicy.rules"), message);
+        }
+    }
+    on_indexes(subject, in_force, &filters, findings);
+}
+
+fn on_empty_targets(subject: &Subject, findings: &mut Findings) {
+    let has_jobs = |entries: Vec<&Entry>| entries.iter().any(|entry| entry.replicas() > 0);
+    let targets =
+        subject.set.spec.success_policy.as_ref().map_or(&[][..], |policy| &policy.target_replicated_jobs);
+    if !has_jobs(subject.targets(&[])) {
+        findings.warn(FieldPath::spec().field("replicatedJobs"), "there are no Jobs to run");
+    } else if targets.iter().all(|name| subject.entry(name).is_some()) && !has_jobs(subject.targets(targets))
+    {
+        let path = FieldPath::spec().fields("successPolicy.targetReplicatedJobs");
+        findings.warn(path, "these entries have no Jobs, so success does not wait for any");
+    }
+}
+
+fn on_dropped_fields(subject: &Subject, findings: &mut Findings) {
+    if !subject.set.spec.is_managed_elsewhere() {
+        return;
+    }
+    let (policy, path) = (&subject.spec["failurePolicy"], FieldPath::spec().field("failurePolicy"));
+    let rules =
+        items(&policy["rules"]).map(|(at, rule)| (rule, path.field("rules").index(at), ADDED_TO_RULE));
+    let places = [(subject.spec, FieldPath::spec(), ADDED_TO_SPEC), (policy, path.clone(), ADDED_TO_POLICY)];
+    for (object, path, names) in places.into_iter().chain(rules) {
+        for name in names.iter().filter(|name| !object[name].is_null()) {
+            let message =
+                format!("the controller in managedBy may drop it; use the annotation {}", keys::POLICY);
+            findings.warn(path.field(name), message);
+        }
+    }
+}
+
+fn on_rules(
+    subject: &Subject,
+    policy: &Located<FailurePolicy>,
+    filters: &[Filters],
+    own_budgets: &HashSet<&str>,
+    findings: &mut Findings,
+) {
+    let mut entries_by_container: HashMap<&str, HashSet<&str>> = HashMap::new();
+    for entry in &subject.entries {
+        for name in containers(entry.pod()).filter_map(|(_, _, container)| container["name"].as_str()) {
+            entries_by_container.entry(name).or_default().insert(&entry.spec.name);
+        }
+    }
+    for (at, rule) in policy.value.rules.iter().enumerate() {
+        let path = policy.path.field("rules").index(at);
+        if let Some(earlier) = filters[..at].iter().find(|earlier| earlier.covers(&filters[at])) {
+            let name = quote(&earlier.rule.name);
+            findings.warn(
+                path.clone(),
+                format!("never applies: the earlier rule {name} matches all that it does"),
+            );
+        }
+        let targets = subject.targets(&rule.target_replicated_jobs);
+        let names = || targets.iter().map(|entry| entry.spec.name.as_str());
+        let is_paid_by_index =
+            rule.action == Action::RestartJob && names().all(|name| own_budgets.contains(name));
+        if rule.action.is_charged() && policy.value.max_restarts.unwrap_or(0) == 0 && !is_paid_by_index {
+            findings.warn(
+                path.field("action"),
+                format!("maxRestarts is 0, so {} fails the JobSet instead", rule.action),
+            );
+        }
+        if let Some(container) =
+            rule.on_exit_codes.as_ref().and_then(|filter| filter.container_name.as_deref())
+            && !entries_by_container
+                .get(container)
+                .is_some_and(|entries| names().any(|name| entries.contains(name)))
+        {
+            let message = format!("never matches: no targeted entry has a container {}", quote(container));
+            findings.warn(path.fields("onExitCodes.containerName"), message);
+        }
+        on_reasons(rule, policy.value.startup_deadline_seconds.is_some(), &path, findings);
+    }
+}
+
+fn on_reasons(rule: &Rule, has_deadline: bool, path: &FieldPath, findings: &mut Findings) {
+    let no_deadline = "never matches without failurePolicy.startupDeadlineSeconds";
+    let by_deadline =
+        rule.on_job_failure_reasons.iter().position(|reason| reason == "StartupDeadlineExceeded");
+    if let Some(at) = by_deadline.filter(|_| !has_deadline) {
+        findings.warn(path.field("onJobFailureReasons").index(at), no_deadline);
+    }
+    let known = || ["OOMKilled", "Disrupted"].iter().chain(DISRUPTIONS).chain(STARTUP_REASONS).copied();
+    for (at, reason) in rule.on_pod_failure_reasons.iter().enumerate() {
+        let path = path.field("onPodFailureReasons").index(at);
+        if !known().any(|known| known == reason) {
+            let hint = did_you_mean(reason, known());
+            findings.warn(
+                path,
+                format!("{} is not a reason that Kubernetes is known to give{hint}", quote(reason)),
+            );
+        } else if !has_deadline && STARTUP_REASONS.contains(&reason.as_str()) {
+            findings.warn(path, no_deadline);
+        }
+    }
+}
+
+fn on_indexes(subject: &Subject, in_force: &InForce, filters: &[Filters], findings: &mut Findings) {
+    for (at, policy) in in_force.indexes.value.iter().enumerate() {
+        let Some(entry) = subject.entry(&policy.replicated_job) else { continue };
+        let path = in_force.indexes.path.index(at);
+        let mut actions = vec![];
+        for filters in filters.iter().filter(|filters| filters.targets(&entry.spec.name)) {
+            actions.push(filters.rule.action);
+            if filters.takes_any_cause() {
+                break;
+            }
+        }
+        if policy.max_restarts_per_index.is_some() {
+            let path = path.field("maxRestartsPerIndex");
+            if !actions.contains(&Action::RestartJob) {
+                findings.warn(path, "is never charged: no RestartJob rule reaches this entry");
+            } else if entry.job()["backoffLimit"].is_null() && entry.job()["backoffLimitPerIndex"].is_null() {
+                findings.warn(path, "the template has no backoffLimit, so each attempt runs its pods up to 7 times; set it to 0");
+            }
+        }
+        let count = |amount: &Option<_>| resolve_amount(amount.as_ref()?, entry.replicas()).ok();
+        if let (Some(tolerated), Some(most)) =
+            (count(&policy.tolerated_failed_indexes), count(&policy.max_failed_indexes))
+            && tolerated > most
+        {
+            let message =
+                format!("comes to {tolerated}, but maxFailedIndexes fails the JobSet beyond {most}");
+            findings.warn(path.field("toleratedFailedIndexes"), message);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The common mistakes for which Kubernetes would refuse every Job of a template. This is not all of
+//! its validation: any other refusal shows in the set's status.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::syntax::Syntax;
+use super::{Entry, Subject, metadata};
+use crate::admission::ViolationKind::{Duplicate, Invalid, NotFound, Required};
+use crate::admission::finding::quote;
+use crate::admission::json::{containers, fields, items, text};
+use crate::admission::{FieldPath, Findings};
+use crate::quantity;
+
+const MAX_INDEXED_PARALLELISM: i32 = 100_000;
+
+pub(super) fn check(subject: &Subject, findings: &mut Findings) {
+    let policies = &subject.set.spec.volume_claim_policies;
+    let claims = policies.iter().flat_map(|policy| &policy.templates).map(|claim| claim.name()).collect();
+    for entry in &subject.entries {
+        check_counts(entry, findings);
+        check_modes(entry, findings);
+        check_containers(entry, &claims, findings);
+        metadata::check_keys(
+            &entry.template["metadata"],
+            &entry.path().fields("template.metadata"),
+            findings,
+        );
+        metadata::check_keys(
+            &entry.job()["template"]["metadata"],
+            &entry.job_path("template.metadata"),
+            findings,
+        );
+        metadata::check_labels(
+            &entry.pod()["nodeSelector"],
+            &entry.job_path("template.spec.nodeSelector"),
+            findings,
+        );
+    }
+}
+
+fn check_counts(entry: &Entry, findings: &mut Findings) {
+    for name in [
+        "parallelism",
+        "completions",
+        "activeDeadlineSeconds",
+        "backoffLimit",
+        "backoffLimitPerIndex",
+        "maxFailedIndexes",
+        "ttlSecondsAfterFinished",
+    ] {
+        findings.at_least(entry.job_path(name), entry.job()[name].as_i64().unwrap_or(0), 0);
+    }
+    let facts = entry.spec.template.facts();
+    let Some(parallelism) = facts.parallelism.filter(|_| facts.indexed) else { return };
+    if facts.completions.is_none() {
+        findings.deny(
+            entry.job_path("completions"),
+            Required,
+            "an Indexed Job that sets parallelism needs it",
+        );
+    }
+    if parallelism > MAX_INDEXED_PARALLELISM {
+        let message =
+            format!("is {parallelism}, and an Indexed Job may have at most {MAX_INDEXED_PARALLELISM}");
+        findings.exceed(entry.job_path("parallelism"), Invalid, MAX_INDEXED_PARALLELISM, message);
+    }
+}
+
+fn check_modes(entry: &Entry, findings: &mut Findings) {
+    let (job, restart_policy) = (entry.job(), &entry.pod()["restartPolicy"]);
+    for (field, value, choices) in [
+        ("completionMode", &job["completionMode"], ["Indexed", "NonIndexed"]),
+        ("podReplacementPolicy", &job["podReplacementPolicy"], ["Failed", "TerminatingOrFailed"]),
+        ("template.spec.restartPolicy", restart_policy, ["OnFailure", "Never"]),
+    ] {
+        if let Some(value) = value.as_str() {
+            findings.not_among(entry.job_path(field), value, &choices);
+        }
+    }
+    let indexed = entry.spec.template.facts().indexed;
+    for (field, is_met, need) in [
+        ("podFailurePolicy", restart_policy == "Never", "the pods' restartPolicy to be Never"),
+        (
+            "podFailurePolicy",
+            job["podReplacementPolicy"] != "TerminatingOrFailed",
+            "podReplacementPolicy: Failed",
+        ),
+        ("backoffLimitPerIndex", indexed, "completionMode: Indexed"),
+        ("successPolicy", indexed, "completionMode: Indexed"),
+        ("maxFailedIndexes", !job["backoffLimitPerIndex"].is_null(), "backoffLimitPerIndex"),
+    ] {
+        if !is_met && !job[field].is_null() {
+            findings.deny(entry.job_path(field), Invalid, format!("needs {need}"));
+        }
+    }
+}
+
+fn check_containers(entry: &Entry, claims: &HashSet<&str>, findings: &mut Findings) {
+    let (pod, pod_path) = (entry.pod(), entry.job_path("template.spec"));
+    if items(&pod["containers"]).next().is_none() {
+        findings.deny(pod_path.field("containers"), Required, "a pod needs at least one container");
+    }
+    let mut volumes = HashSet::new();
+    for (at, volume) in items(&pod["volumes"]) {
+        Syntax::Label.check(
+            text(&volume["name"]),
+            pod_path.field("volumes").index(at).field("name"),
+            findings,
+        );
+        volumes.insert(text(&volume["name"]));
+    }
+    let mut names = HashSet::new();
+    for (list, at, container) in containers(pod) {
+        let (path, name) = (pod_path.field(list).index(at), text(&container["name"]));
+        Syntax::Label.check(name, path.field("name"), findings);
+        if !names.insert(name) {
+            findings.deny(
+                path.field("name"),
+                Duplicate,
+                format!("another container is named {}", quote(name)),
+            );
+        }
+        if text(&container["image"]).is_empty() {
+            findings.deny(path.field("image"), Required, "is required");
+        }
+        for (at, mount) in items(&container["volumeMounts"]) {
+            let name = text(&mount["name"]);
+            if !volumes.contains(name) && !claims.contains(name) {
+                let message = format!("no volume or claim template is named {}", quote(name));
+                findings.deny(path.field("volumeMounts").index(at).field("name"), NotFound, message);
+            }
+        }
+        check_resources(&container["resources"], &path.field("resources"), findings);
+    }
+}
+
+fn check_resources(resources: &Value, path: &FieldPath, findings: &mut Findings) {
+    for (name, request) in fields(&resources["requests"]) {
+        let limit = &resources["limits"][name];
+        if quantity::nanos(request)
+            .zip(quantity::nanos(limit))
+            .is_some_and(|(request, limit)| request > limit)
+        {
+            let [request, limit] =
+                [request, limit].map(|amount| quantity::canonical(amount).unwrap_or_default());
+            findings.deny(
+                path.field("requests").key(name),
+                Invalid,
+                format!("{request} is more than the limit, {limit}"),
+            );
+        }
+    }
+}

@@ -90,5 +90,6 @@ prometheus:
   # Where Prometheus runs, and as whom.
   prometheusNamespace: monitoring
   serviceAccountName: prometheus-k8s
-  # With cert-manager: the Secret whose ca.crt Prometheus checks the metrics endpoint against.
-  prometheusClientCertSecretName: jobset-metrics-server-cert
+  # With cert-manager: the Secret whose ca.crt Prometheus checks the metrics endpoint against. If empty,
+  # the endpoint's own, which is jobset-metrics-server-cert for a release named jobset.
+  prometheusClientCertSecretName: ""

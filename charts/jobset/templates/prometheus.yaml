@@ -18,7 +18,7 @@ spec:
       {{- if .Values.certManager.enable }}
       serverName: {{ $prefix }}-metrics-service.{{ .Release.Namespace }}.svc
       ca:
-        secret: {name: {{ quote .Values.prometheus.prometheusClientCertSecretName }}, key: ca.crt}
+        secret: {name: {{ default (print $prefix "-metrics-server-cert") .Values.prometheus.prometheusClientCertSecretName | quote }}, key: ca.crt}
       {{- else }}
       # Each replica makes its own certificate for metrics, so there is nothing to check it against.
       insecureSkipVerify: true

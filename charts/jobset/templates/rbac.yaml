@@ -43,7 +43,7 @@ rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [jobset-mutating-webhook-configuration, jobset-validating-webhook-configuration]
-  verbs: [get, list, watch, update, patch]
+  verbs: [get, update]
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -62,7 +62,7 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: [{{ include "jobset.prefix" . }}-webhook-server-cert]
-  verbs: [get, list, watch, update]
+  verbs: [get, update]
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -38,6 +38,7 @@ fn run(flags: &Flags) -> anyhow::Result<()> {
     // The exporter blocks, so it starts before the runtime and is dropped after it.
     let traces = traces::Traces::from_env()?;
     logging::start(&flags.logging, traces.as_ref())?;
+    tracing::debug!(?settings, "configured");
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
     let result = match &flags.await_jobset {
         Some(name) => runtime.block_on(chart_test::await_jobset(&settings, name)),

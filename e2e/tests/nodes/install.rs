@@ -42,15 +42,9 @@ async fn the_charts_rights_cover_claims_suspension_restarts_and_expiry() {
     site.until_phase("life", "Running").await;
     site.api.get(jobset_e2e::PVCS, "data-life").await;
 
-    site.until("suspension", async || {
-        site.api.try_patch(JOBSETS, "life", &json!({"spec": {"suspend": true}})).await.ok()
-    })
-    .await;
+    site.api.patch(JOBSETS, "life", json!({"spec": {"suspend": true}})).await;
     site.until("the pods to go", async || site.pods.live().is_empty().then_some(())).await;
-    site.until("resumption", async || {
-        site.api.try_patch(JOBSETS, "life", &json!({"spec": {"suspend": false}})).await.ok()
-    })
-    .await;
+    site.api.patch(JOBSETS, "life", json!({"spec": {"suspend": false}})).await;
     let pod = site.until("a pod", async || site.pods.live().into_iter().find(|pod| pod.is_running())).await;
     site.kubectl.try_run(&["exec", pod.name(), "--", "touch", "/tmp/fail"], "").await;
 
@@ -69,7 +63,8 @@ async fn the_charts_rights_cover_claims_suspension_restarts_and_expiry() {
 
 #[tokio::test]
 async fn an_upgrade_and_the_loss_of_the_leader_disturb_no_running_set() {
-    let site = Site::new("upgrade").await;
+    let mut site = Site::new("upgrade").await;
+    let _alone = site.alone().await;
     let system = Site::system().await;
     let script = "until [ -e /tmp/done ]; do sleep 0.2; done";
     site.create("steady", "failurePolicy: {maxRestarts: 3}", &[entry("main", 2, "Never", script)]).await;

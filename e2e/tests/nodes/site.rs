@@ -8,10 +8,13 @@ use jobset_e2e::{
 };
 use serde_json::{Value, json};
 use tokio::process::Command;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// The namespace of the release.
 pub(crate) const SYSTEM: &str = "jobset-test-system";
+
+/// Tests share the controller, but one that replaces it has it to itself.
+static CONTROLLER: RwLock<()> = RwLock::const_new(());
 
 pub(crate) fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run this suite with hack/test-nodes"))
@@ -50,13 +53,21 @@ pub(crate) struct Site {
     pub kubectl: Kubectl,
     pub jobs: Mirror,
     pub pods: Mirror,
+    shared: Option<RwLockReadGuard<'static, ()>>,
 }
 
 impl Site {
     pub(crate) async fn new(name: &str) -> Self {
         static INSTALLED: OnceCell<()> = OnceCell::const_new();
         INSTALLED.get_or_init(install).await;
-        Self::open(&format!("jobset-test-{name}"), json!({"jobset-rs/test": ""})).await
+        let site = Self::open(&format!("jobset-test-{name}"), json!({"jobset-rs/test": ""})).await;
+        Self { shared: Some(CONTROLLER.read().await), ..site }
+    }
+
+    /// Waits until no other test is running, and keeps it so.
+    pub(crate) async fn alone(&mut self) -> RwLockWriteGuard<'static, ()> {
+        self.shared = None;
+        CONTROLLER.write().await
     }
 
     /// The release's own namespace.
@@ -69,7 +80,7 @@ impl Site {
         let api = Api::connect(&kubectl.kubeconfig, namespace).await;
         api.ensure(NAMESPACES, &json!({"metadata": {"name": namespace, "labels": labels}})).await;
         let (jobs, pods) = tokio::join!(Mirror::start(&api, JOBS), Mirror::start(&api, PODS));
-        Self { api, kubectl, jobs, pods }
+        Self { api, kubectl, jobs, pods, shared: None }
     }
 
     /// Creates a JobSet from the YAML of its spec and its replicated Jobs.

@@ -2,11 +2,13 @@
 
 mod certificates;
 mod jobset;
+mod pod;
 mod review;
 mod server;
 
 pub use certificates::{CertificateError, Identity, SecretOptions};
 pub use jobset::jobset_routes;
+pub use pod::{Domains, pod_routes};
 pub use server::{TlsError, TlsOptions, serve};
 
 /// Why a request failed, without the dump of the whole `Status` that kube prints.

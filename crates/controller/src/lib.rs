@@ -15,6 +15,7 @@ mod metrics;
 mod process;
 mod reconcile;
 mod traces;
+mod webhooks;
 
 use std::process::ExitCode;
 

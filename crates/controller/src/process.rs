@@ -49,6 +49,17 @@ pub(crate) async fn run(mut settings: Settings) -> anyhow::Result<()> {
     // These outlive the reconcile loop: its last writes need the lease, and may need the webhooks.
     let mut services = Tasks::new();
     let stop_services = CancellationToken::new();
+    if let Some(server) = settings.metrics {
+        let (client, tls) = (clients.direct.clone(), settings.tls.clone());
+        services.spawn(server.run(metrics.clone(), client, tls, stop_services.clone()));
+    }
+    match settings.webhooks {
+        Some(server) => {
+            let (client, stop) = (clients.direct.clone(), stop_services.clone());
+            services.spawn(server.run(client, settings.features, settings.tls, readiness.clone(), stop));
+        }
+        None => readiness.set(true),
+    }
     match settings.election {
         Some(election) => {
             let client = clients.direct.clone();
@@ -67,7 +78,6 @@ pub(crate) async fn run(mut settings: Settings) -> anyhow::Result<()> {
         leadership,
         shutdown: shutdown.clone(),
     }));
-    readiness.set(true);
 
     let overdue = async {
         shutdown.cancelled().await;

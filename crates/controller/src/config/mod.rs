@@ -10,13 +10,23 @@ mod tests;
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, ensure};
+use jobset_admission::TlsOptions;
 use jobset_api::Features;
 
 use self::file::File;
 pub(crate) use self::{address::Address, flags::Flags};
-use crate::{client::Rate, context::Teardown, health::Endpoints, lease::Election};
+use crate::{
+    client::Rate,
+    context::Teardown,
+    health::Endpoints,
+    lease::Election,
+    metrics::MetricsServer,
+    webhooks::{Certificates, Webhooks},
+};
 
 const OWN_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
+const WEBHOOK_CERTS: &str = "/tmp/k8s-webhook-server/serving-certs";
+const METRICS_CERTS: &str = "/tmp/k8s-metrics-server/serving-certs";
 
 /// How this process is set up, with every default filled in and every value checked.
 #[derive(Debug)]
@@ -29,7 +39,9 @@ pub(crate) struct Settings {
     pub rate: Option<Rate>,
     pub election: Option<Election>,
     pub health: Option<Endpoints>,
-    pub metrics: Option<Address>,
+    pub metrics: Option<MetricsServer>,
+    pub webhooks: Option<Webhooks>,
+    pub tls: TlsOptions,
 }
 
 impl Settings {
@@ -53,7 +65,8 @@ impl Settings {
         }
         let elect = flags.leader_elect.or(file.leader_election.leader_elect).unwrap_or(true);
         let election = election(file.leader_election, own_namespace)?;
-        let metrics = or(flags.metrics_bind_address.clone().or(file.metrics.bind_address), ":8443");
+        let webhooks = webhooks(file.webhook, file.internal_cert_management, own_namespace)?;
+        let file::Tls { min_version, cipher_suites } = file.tls;
         Ok(Self {
             kubeconfig: flags::path(flags.kubeconfig.as_ref()),
             watch_namespace,
@@ -63,7 +76,9 @@ impl Settings {
             rate: rate(flags, &file.client_connection)?,
             election: elect.then_some(election),
             health: health(flags, file.health)?,
-            metrics: Address::parse(&metrics).context("metrics.bindAddress (--metrics-bind-address)")?,
+            metrics: metrics(flags, file.metrics, &webhooks.certificates)?,
+            webhooks: flags.webhooks.unwrap_or(true).then_some(webhooks),
+            tls: TlsOptions::new(&min_version.unwrap_or_default(), &cipher_suites.unwrap_or_default())?,
         })
     }
 }
@@ -87,6 +102,37 @@ fn health(flags: &Flags, file: file::Health) -> anyhow::Result<Option<Endpoints>
     let address =
         Address::parse(&address).context("health.healthProbeBindAddress (--health-probe-bind-address)")?;
     Ok(address.map(|address| Endpoints { address, liveness, readiness }))
+}
+
+fn metrics(
+    flags: &Flags,
+    file: file::Metrics,
+    webhook: &Certificates,
+) -> anyhow::Result<Option<MetricsServer>> {
+    let address = or(flags.metrics_bind_address.clone().or(file.bind_address), ":8443");
+    let address = Address::parse(&address).context("metrics.bindAddress (--metrics-bind-address)")?;
+    let usual = Some(PathBuf::from(METRICS_CERTS));
+    let usual = usual.filter(|dir| matches!(webhook, Certificates::Files(_)) && dir.exists());
+    let cert_dir = given(file.cert_dir).map(PathBuf::from).or(usual);
+    Ok(address.map(|address| MetricsServer { address, cert_dir }))
+}
+
+fn webhooks(
+    file: file::Webhook,
+    internal: file::InternalCertManagement,
+    own_namespace: &str,
+) -> anyhow::Result<Webhooks> {
+    let certificates = if internal.enable.unwrap_or(true) {
+        let service = internal.webhook_service_name.unwrap_or_else(|| "jobset-webhook-service".to_owned());
+        let secret = or(internal.webhook_secret_name, "jobset-webhook-server-cert");
+        check_name("internalCertManagement.webhookServiceName", &service, Name::Service)?;
+        check_name("internalCertManagement.webhookSecretName", &secret, Name::Subdomain)?;
+        Certificates::Internal { namespace: own_namespace.to_owned(), service, secret }
+    } else {
+        Certificates::Files(or(file.cert_dir, WEBHOOK_CERTS).into())
+    };
+    let port = file.port.filter(|&port| port != 0).unwrap_or(9443);
+    Ok(Webhooks { address: Address { host: file.host.unwrap_or_default(), port }, certificates })
 }
 
 fn election(file: file::LeaderElection, own_namespace: &str) -> anyhow::Result<Election> {
@@ -124,6 +170,7 @@ fn election(file: file::LeaderElection, own_namespace: &str) -> anyhow::Result<E
 #[derive(Clone, Copy)]
 enum Name {
     Label,
+    Service,
     Subdomain,
 }
 
@@ -135,6 +182,10 @@ fn check_name(field: &str, name: &str, kind: Name) -> anyhow::Result<()> {
     };
     let (valid, expected) = match kind {
         Name::Label => (name.len() <= 63 && is_label(name), "label"),
+        Name::Service => (
+            name.len() <= 63 && is_label(name) && name.starts_with(char::is_lowercase),
+            "label that starts with a letter",
+        ),
         Name::Subdomain => (name.len() <= 253 && name.split('.').all(is_label), "subdomain"),
     };
     ensure!(valid, "{field}: must be a lower-case DNS {expected}, not {name:?}");

@@ -1,6 +1,7 @@
 //! Prometheus metrics. Label values are `&'static str`, so that no input can add a series.
 
 mod outcomes;
+mod server;
 
 use std::{
     fmt,
@@ -17,8 +18,8 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
-pub(crate) use self::outcomes::Outcome;
 use self::outcomes::Outcomes;
+pub(crate) use self::{outcomes::Outcome, server::MetricsServer};
 use crate::lease::Leadership;
 
 type By<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;

@@ -1,15 +1,19 @@
 //! The end-to-end tests: one binary and one shared control plane, because linking and booting are slow.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
-mod features;
 mod actions;
 mod backoff;
+mod binary;
+mod chart;
 mod children;
 mod evidence;
 mod examples;
+mod features;
 mod indexes;
+mod leadership;
 mod lifetime;
 mod limits;
+mod metrics;
 mod nonsense;
 mod ordering;
 mod story;

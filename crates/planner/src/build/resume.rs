@@ -1,0 +1,136 @@
+//! Bringing a suspended Job up to date with its template, and resuming it.
+
+use std::sync::Arc;
+
+use jobset_api::{JobTemplate, keys};
+use serde_json::{Map, Value, json};
+
+use super::{Mould, items, object};
+use crate::JobRef;
+
+/// A Job to resume.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Resume {
+    /// The Job.
+    pub job: JobRef,
+    /// The Job's version, if it has a start time to clear.
+    pub started_at_version: Option<u64>,
+    /// Whether the template's requests or limits differ from those that the Job was given.
+    pub resizes: bool,
+    pub(crate) mould: Arc<Mould>,
+}
+
+/// The editable maps and lists of a pod template.
+const MAPS: [[&str; 2]; 3] = [["metadata", "labels"], ["metadata", "annotations"], ["spec", "nodeSelector"]];
+const LISTS: [&str; 2] = ["tolerations", "schedulingGates"];
+
+/// Keys that the controller or Kubernetes put on pods, and that no template may change.
+fn is_protected(key: &str) -> bool {
+    [
+        keys::JOBSET_NAME,
+        keys::JOBSET_UID,
+        keys::REPLICATED_JOB_NAME,
+        keys::REPLICATED_JOB_REPLICAS,
+        keys::JOB_INDEX,
+        keys::GLOBAL_REPLICAS,
+        keys::JOB_GLOBAL_INDEX,
+        keys::GROUP_NAME,
+        keys::GROUP_REPLICAS,
+        keys::JOB_GROUP_INDEX,
+        keys::JOB_KEY,
+        keys::RESTART_ATTEMPT,
+        keys::JOB_RESTART_ATTEMPT,
+        keys::COORDINATOR,
+        keys::EXCLUSIVE_TOPOLOGY,
+        keys::NAMESPACED_JOB,
+        "batch.kubernetes.io/controller-uid",
+        "batch.kubernetes.io/job-name",
+        "controller-uid",
+        "job-name",
+    ]
+    .contains(&key)
+}
+
+/// What a pod template contributes, for the Job's annotation: the keys of its maps and the items of
+/// its lists. `None` if that is nothing.
+pub(super) fn parts(pod: &Value) -> Option<String> {
+    let keys = MAPS.map(|[parent, map]| {
+        (map, pod[parent][map].as_object().into_iter().flatten().map(|(key, _)| json!(key)).collect())
+    });
+    let lists = LISTS.map(|list| (list, items(&pod["spec"][list]).to_vec()));
+    let parts: Map<_, _> = keys
+        .into_iter()
+        .chain(lists)
+        .filter(|(_, values): &(_, Vec<Value>)| !values.is_empty())
+        .map(|(name, values)| (name.to_owned(), values.into()))
+        .collect();
+    (!parts.is_empty()).then(|| Value::Object(parts).to_string())
+}
+
+/// The server drops empty strings from what it stores.
+fn same(a: &Value, b: &Value) -> bool {
+    let covers = |a: &Value, b: &Value| {
+        a.as_object().into_iter().flatten().all(|(key, value)| *value == "" || b[key] == *value)
+    };
+    covers(a, b) && covers(b, a)
+}
+
+impl Resume {
+    /// The template that the Job is brought up to.
+    pub fn template(&self) -> &JobTemplate {
+        &self.mould.entry.template
+    }
+
+    /// The Job as it should be written back, or `None` if `job` is another one or no longer suspended.
+    pub(crate) fn apply(&self, mut job: Value) -> Option<Value> {
+        if job["metadata"]["uid"] != *self.job.uid || job["spec"]["suspend"] != true {
+            return None;
+        }
+        let template = self.template().to_value();
+        let wanted = &template["spec"]["template"];
+        let given = job["metadata"]["annotations"][keys::TEMPLATE_PARTS].as_str();
+        let given: Value = given.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+
+        let pod = object(&mut job, &["spec"]).entry("template").or_insert(Value::Null);
+        for path @ [parent, name] in MAPS {
+            let map = object(pod, &path);
+            map.retain(|key, _| is_protected(key) || !items(&given[name]).iter().any(|old| old == key));
+            for (key, value) in wanted[parent][name].as_object().into_iter().flatten() {
+                if !(is_protected(key) && map.contains_key(key)) {
+                    map.insert(key.clone(), value.clone());
+                }
+            }
+        }
+        for name in LISTS {
+            let (old, new) = (items(&given[name]), items(&wanted["spec"][name]));
+            let among = |list: &[Value], item| list.iter().any(|other| same(other, item));
+            let current = items(&pod["spec"][name]);
+            let kept = current.iter().filter(|item| among(new, item) || !among(old, item));
+            let list: Vec<_> = kept.chain(new.iter().filter(|item| !among(current, item))).cloned().collect();
+            object(pod, &["spec"]).insert(name.into(), list.into());
+        }
+        if self.mould.copy_resources && self.resizes {
+            copy_resources(object(pod, &["spec"]), &wanted["spec"]);
+        }
+
+        self.mould.stamp_run(&mut job, &template);
+        object(&mut job, &["metadata", "annotations"]).remove(keys::WAS_READY);
+        object(&mut job, &["spec"]).insert("suspend".into(), false.into());
+        Some(job)
+    }
+}
+
+fn copy_resources(pod: &mut Map<String, Value>, wanted: &Value) {
+    for list in ["initContainers", "containers"] {
+        for container in pod.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            let Some(source) = items(&wanted[list]).iter().find(|c| c["name"] == container["name"]) else {
+                continue;
+            };
+            let resources = object(container, &["resources"]);
+            for field in ["requests", "limits"] {
+                resources.insert(field.into(), source["resources"][field].clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Every decision about a JobSet, with no client, no async and no clock.
+//!
+//! A [`Tracker`] holds one set and its children. Its driver (the controller, the plugin's
+//! simulation, or a test) does this:
+//!
+//! 1. Passes on what the watches show, with `observe_*` and `*_deleted`. Each says whether the set
+//!    needs a pass, and how soon.
+//! 2. Calls [`Tracker::plan`] and sends the plan's requests, in any order and as many at a time as
+//!    it likes. Every request follows from a status that is already stored, so none waits for
+//!    another: a pass that reaches a verdict only saves it, and the next pass acts on it.
+//! 3. Hands each answer to [`Tracker::settle`], which may return a further request and Events.
+//! 4. Calls [`Tracker::finish`], which says when the next pass is due.
+//!
+//! Watch events may arrive between any of these, but a tracker has one pass at a time.
+
+mod build;
+mod event;
+mod observed;
+mod pass;
+mod request;
+mod settings;
+mod text;
+mod tracker;
+
+pub use event::{Event, Verdict};
+pub use observed::{
+    Child, Claim, Deletion, InPlaceAttempt, Job, JobEnd, JobFailure, JobRef, Obstacle, Origin, Pod, PodPhase,
+    PodRef, Service, Uid,
+};
+pub use request::{Call, JobEdit, Kind, NewJob, Refusal, Reply, Request, Resume, Save, Verb};
+pub use settings::Settings;
+pub use tracker::{Change, Next, Plan, Saved, Settled, Tracker};

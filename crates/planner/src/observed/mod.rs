@@ -1,0 +1,40 @@
+//! Slim views of a set's children, decoded straight from the server's JSON.
+
+mod job;
+mod pod;
+mod pod_failure;
+mod service;
+mod wire;
+
+use std::sync::Arc;
+
+pub use job::{Job, JobEnd, JobFailure, JobRef};
+pub use pod::{Deletion, InPlaceAttempt, Obstacle, Pod, PodPhase, PodRef};
+pub use service::{Claim, Service};
+
+/// An object's UID.
+pub type Uid = Arc<str>;
+
+/// A view of an object, with what a cache needs to file it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Child<T> {
+    /// The object's namespace.
+    pub namespace: String,
+    /// The UID of the JobSet that it belongs to: its controller, or for a pod its label.
+    pub set: Option<Uid>,
+    /// The view.
+    pub view: T,
+}
+
+/// The place and attempt that a Job was created for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Origin {
+    /// The entry's name.
+    pub entry: Arc<str>,
+    /// The index in the entry.
+    pub index: u32,
+    /// `restart-attempt`, or `None` if it cannot be read, which makes the Job stale.
+    pub attempt: Option<u32>,
+    /// `job-restart-attempt`; 0 if there is none.
+    pub job_attempt: u32,
+}

@@ -1,0 +1,195 @@
+//! The view of a pod.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use jobset_policy::PodEvidence;
+use serde::{Deserialize, Deserializer};
+
+use super::pod_failure::{self, Status};
+use super::wire::{Meta, condition};
+use super::{Child, Origin, Uid};
+
+/// Names one pod and no successor of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PodRef {
+    /// The name.
+    pub name: Arc<str>,
+    /// The UID.
+    pub uid: Uid,
+}
+
+/// What decisions need to know about a pod.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Pod {
+    /// Its name and UID.
+    pub id: PodRef,
+    /// Its resourceVersion.
+    pub version: u64,
+    /// The UID of the Job that controls it. A pod without one is nobody's concern.
+    pub job: Option<Uid>,
+    /// The place of that Job, from the pod's labels, for when the Job is gone.
+    pub origin: Option<Origin>,
+    /// Its completion index.
+    pub index: Option<u32>,
+    /// When it was created.
+    pub created: Timestamp,
+    /// Its node.
+    pub node: Option<Arc<str>>,
+    /// Its phase.
+    pub phase: PodPhase,
+    /// Its deletion, once that has been asked for.
+    pub deletion: Option<Deletion>,
+    /// Whether it has the Job controller's finalizer.
+    pub tracked: bool,
+    /// Whether it has its Job's `controller-uid` label; under a manual selector it does not.
+    pub selectable: bool,
+    /// Whether it has got going, which cancels the failures of earlier pods at its index.
+    pub ran: bool,
+    /// What keeps it from running.
+    pub obstacle: Option<Box<Obstacle>>,
+    /// How it failed by itself.
+    pub failure: Option<Box<PodEvidence>>,
+    /// Whether it has been told to stop, so that what its containers do now proves nothing.
+    pub stopping: bool,
+    /// What its in-place restart agent has published.
+    pub in_place: InPlaceAttempt,
+    /// The highest `restartCount` of its containers.
+    pub restarts: i32,
+}
+
+/// A pod's phase, as far as it matters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum PodPhase {
+    /// All containers exited with 0.
+    Succeeded,
+    /// It ended otherwise.
+    Failed,
+    /// Pending, running or unknown.
+    #[default]
+    #[serde(other)]
+    Live,
+}
+
+/// A pod's graceful deletion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Deletion {
+    /// The end of the grace period.
+    pub deadline: Timestamp,
+    /// Whether the grace period is 0, so that only finalizers hold the pod.
+    pub immediate: bool,
+}
+
+/// Why a pod is not running.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Obstacle {
+    /// `Unschedulable`, or a container's waiting reason.
+    pub reason: String,
+    /// The scheduler's or the kubelet's words.
+    pub message: String,
+}
+
+/// The agent's annotation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum InPlaceAttempt {
+    /// There is none.
+    #[default]
+    Absent,
+    /// It is not a number from 0.
+    Malformed,
+    /// The attempt.
+    At(i32),
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: Meta,
+    #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    node_name: Option<Arc<str>>,
+}
+
+impl<'de> Deserialize<'de> for Child<Pod> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Wire { metadata: meta, spec, status } = Wire::deserialize(deserializer)?;
+        let job = meta.controller("Job").map(|owner| owner.uid.clone());
+        let grace = meta.deletion_grace_period_seconds.unwrap_or(0);
+        let deleted_at = meta
+            .deletion_timestamp
+            .map(|end| end.checked_sub(SignedDuration::from_secs(grace)).unwrap_or(end));
+        let created = meta.creation_timestamp.unwrap_or_default();
+        let failure = pod_failure::read(&status, deleted_at, created).map(|failure| {
+            Box::new(PodEvidence {
+                pod: meta.name.clone(),
+                node: spec.node_name.as_deref().map(Into::into),
+                ..failure
+            })
+        });
+        let stopping =
+            deleted_at.is_some() || condition(&status.conditions, "DisruptionTarget", "True").is_some();
+        let view = Pod {
+            id: PodRef { name: meta.name.as_str().into(), uid: meta.uid.clone() },
+            version: meta.version(),
+            selectable: job.is_some() && meta.labels.controller_uid.as_deref() == job.as_deref(),
+            job,
+            origin: meta.labels.entry.as_deref().zip(meta.number(|keys| &keys.index)).map(
+                |(entry, index)| Origin {
+                    entry: entry.into(),
+                    index,
+                    attempt: meta.number(|keys| &keys.attempt),
+                    job_attempt: meta.number(|keys| &keys.job_attempt).unwrap_or(0),
+                },
+            ),
+            index: meta.number(|keys| &keys.completion_index),
+            created,
+            node: spec.node_name,
+            phase: status.phase,
+            deletion: meta.deletion_timestamp.map(|deadline| Deletion { deadline, immediate: grace == 0 }),
+            tracked: meta.finalizers.iter().any(|name| name == crate::request::TRACKING_FINALIZER),
+            ran: failure.is_none() && status.has_run(stopping),
+            obstacle: status.obstacle().map(Box::new),
+            failure,
+            stopping,
+            in_place: match meta.annotations.in_place_attempt.as_deref().map(str::parse) {
+                None => InPlaceAttempt::Absent,
+                Some(Ok(attempt @ 0..)) => InPlaceAttempt::At(attempt),
+                Some(_) => InPlaceAttempt::Malformed,
+            },
+            restarts: status.containers().map(|container| container.restart_count).max().unwrap_or(0),
+        };
+        Ok(Self { set: meta.labels.set_uid.map(Into::into), namespace: meta.namespace, view })
+    }
+}
+
+impl Pod {
+    /// Whether its containers run or still may.
+    pub(crate) fn is_live(&self) -> bool {
+        self.phase == PodPhase::Live && self.deletion.is_none()
+    }
+
+    /// Keeps what an earlier view showed, since stopping a pod overwrites its containers' states.
+    pub(crate) fn remember(&mut self, earlier: Self) {
+        if let (true, Some(before)) = (self.stopping, earlier.failure) {
+            match &mut self.failure {
+                None => self.failure = Some(before),
+                Some(now) => {
+                    let known = |name: &String| now.exits.iter().any(|exit| exit.container == *name);
+                    let lost: Vec<_> =
+                        before.exits.into_iter().filter(|exit| !known(&exit.container)).collect();
+                    now.exits.splice(..0, lost);
+                    now.disruption = now.disruption.take().or(before.disruption);
+                    now.time = now.time.max(before.time);
+                }
+            }
+        }
+        self.ran = self.failure.is_none() && (self.ran || earlier.ran);
+    }
+}

@@ -1,0 +1,154 @@
+//! Telling a pod's own failure from the effects of stopping it.
+
+use jiff::Timestamp;
+use jobset_policy::{Exit, PodEvidence};
+use serde::Deserialize;
+
+use super::wire::{Condition, condition, or_default};
+use super::{Obstacle, PodPhase};
+use crate::text::{MAX_QUOTE, plain, plain_tail};
+
+const MAX_REASON: usize = 64;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Status {
+    pub(super) phase: PodPhase,
+    reason: String,
+    #[serde(deserialize_with = "or_default")]
+    pub(super) conditions: Vec<Condition>,
+    init_container_statuses: Vec<Container>,
+    container_statuses: Vec<Container>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Container {
+    name: String,
+    pub(super) restart_count: i32,
+    state: State,
+    last_state: State,
+}
+
+#[derive(Default, Deserialize)]
+struct State {
+    waiting: Option<Detail>,
+    running: Option<Detail>,
+    terminated: Option<Detail>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Detail {
+    exit_code: i32,
+    reason: String,
+    message: String,
+    started_at: Option<Timestamp>,
+    finished_at: Option<Timestamp>,
+}
+
+impl Detail {
+    /// SIGTERM or SIGKILL from the kubelet, or its stand-in for a container that it has lost.
+    fn was_killed(&self) -> bool {
+        matches!(self.exit_code, 137 | 143) && self.reason != "OOMKilled"
+    }
+}
+
+impl Status {
+    pub(super) fn containers(&self) -> impl Iterator<Item = &Container> {
+        self.init_container_statuses.iter().chain(&self.container_statuses)
+    }
+
+    pub(super) fn has_run(&self, stopping: bool) -> bool {
+        // A pod that is being stopped has lost its readiness, so its containers must tell.
+        let started = |c: &Container| {
+            c.state.running.as_ref().or(c.state.terminated.as_ref()).is_some_and(|d| d.started_at.is_some())
+        };
+        self.phase == PodPhase::Succeeded
+            || condition(&self.conditions, "Ready", "True").is_some()
+            || (stopping && self.container_statuses.iter().any(started))
+    }
+
+    pub(super) fn obstacle(&self) -> Option<Obstacle> {
+        let unscheduled =
+            condition(&self.conditions, "PodScheduled", "False").map(|c| (&c.reason, &c.message));
+        let waiting = self.containers().filter_map(|container| container.state.waiting.as_ref());
+        let waiting = waiting.map(|detail| (&detail.reason, &detail.message));
+        // Later containers wait with these while an earlier one has the real trouble.
+        let routine = |reason: &str| matches!(reason, "PodInitializing" | "ContainerCreating");
+        let (reason, message) = unscheduled.or(waiting.min_by_key(|(reason, _)| routine(reason)))?;
+        (self.phase == PodPhase::Live && !reason.is_empty())
+            .then(|| Obstacle { reason: plain(reason, MAX_REASON), message: plain(message, 2 * MAX_QUOTE) })
+    }
+}
+
+/// The pod's own failure, without its name and node. `deleted_at` is when its deletion was asked for.
+pub(super) fn read(
+    status: &Status,
+    deleted_at: Option<Timestamp>,
+    created: Timestamp,
+) -> Option<PodEvidence> {
+    // A pod that was already stopping is not made a cause by the node that then fails under it.
+    let disruption = condition(&status.conditions, "DisruptionTarget", "True").filter(|c| {
+        c.last_transition_time.zip(deleted_at).is_none_or(|(disrupted, deleted)| disrupted <= deleted)
+    });
+    let disrupted_at = disruption.map(|c| c.last_transition_time.or(deleted_at).unwrap_or(created));
+    let stop = disrupted_at.or(deleted_at);
+
+    // The kubelet kills sidecars once the main containers are done.
+    let winding_up = status
+        .container_statuses
+        .iter()
+        .any(|c| c.state.terminated.as_ref().is_some_and(|d| d.started_at.is_some()));
+    let init = status.init_container_statuses.iter().map(|container| (container, winding_up));
+    let main = status.container_statuses.iter().map(|container| (container, false));
+    let mut exits: Vec<_> =
+        init.chain(main).filter_map(|(c, reaped)| own_exit(c, stop, reaped, created)).collect();
+    exits.sort_by_key(|exit| exit.time);
+    if status.phase == PodPhase::Succeeded && stop.is_none() {
+        return None;
+    }
+
+    let rejected = status.phase == PodPhase::Failed && stop.is_none() && !status.reason.is_empty();
+    let time = exits.last().map(|exit| exit.time).max(disrupted_at).or(rejected.then_some(created))?;
+    Some(PodEvidence {
+        time,
+        disruption: disruption.map(|c| plain(&c.reason, MAX_REASON)),
+        obstacle: rejected.then(|| plain(&status.reason, MAX_REASON)),
+        exits,
+        ..PodEvidence::default()
+    })
+}
+
+fn own_exit(
+    container: &Container,
+    stop: Option<Timestamp>,
+    reaped: bool,
+    created: Timestamp,
+) -> Option<Exit> {
+    let state = &container.state;
+    // Times are whole seconds from two clocks, so a kill signal is never trusted near a stop.
+    let latest = state.terminated.as_ref().filter(|end| match stop {
+        Some(stop) => !end.was_killed() && end.finished_at.is_some_and(|time| time < stop),
+        None => !(reaped && end.was_killed()),
+    });
+    let earlier = container
+        .last_state
+        .terminated
+        .as_ref()
+        .filter(|end| stop.is_none_or(|stop| end.finished_at.is_some_and(|time| time <= stop)));
+    let (end, running_since) = match latest.filter(|end| end.exit_code != 0) {
+        Some(end) => (end, None),
+        None => {
+            (earlier?, state.running.as_ref().or(state.terminated.as_ref()).and_then(|run| run.started_at))
+        }
+    };
+    (end.exit_code != 0).then(|| Exit {
+        container: container.name.clone(),
+        code: end.exit_code,
+        reason: plain(&end.reason, MAX_REASON),
+        message: plain_tail(&end.message, MAX_QUOTE),
+        time: end.finished_at.unwrap_or(created),
+        running_since,
+    })
+}

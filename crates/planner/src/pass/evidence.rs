@@ -1,0 +1,79 @@
+//! Which of a Job's pods stand for its failure.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jobset_policy::PodEvidence;
+
+use crate::tracker::known::JobPods;
+use crate::{Pod, PodPhase};
+
+/// The latest failure at each pod index that has not run healthily since, earliest first.
+pub(super) fn gather(pods: &JobPods, job_reason: &str) -> Vec<PodEvidence> {
+    let present = pods.present.values().map(|known| &known.pod);
+    let departed = pods.departed.values().filter(|pod| !pods.present.contains_key(&pod.id.name));
+    let mut by_index: BTreeMap<Option<u32>, Vec<&Pod>> = BTreeMap::new();
+    present.chain(departed).for_each(|pod| by_index.entry(pod.index).or_default().push(pod));
+
+    let mut failed: Vec<(&Pod, &PodEvidence)> = Vec::new();
+    for (index, pods) in by_index {
+        let age = |pod: &Pod| (pod.created, pod.version);
+        let healthy = pods.iter().filter(|pod| pod.ran).map(|pod| age(pod)).max();
+        let failures = pods.into_iter().filter_map(|pod| Some((pod, pod.failure.as_deref()?)));
+        if index.is_some() {
+            failed
+                .extend(failures.filter(|(pod, _)| Some(age(pod)) > healthy).max_by_key(|(pod, _)| age(pod)));
+        } else {
+            // With no indexes, any pod that was created after a failure and ran has taken its place.
+            failed.extend(
+                failures.filter(|(_, failure)| healthy.is_none_or(|(created, _)| created <= failure.time)),
+            );
+        }
+    }
+
+    // Under `OnFailure` it is a container's restart that spends the backoff limit, so the culprit
+    // is running again. Those that were running before the last blow fell had recovered.
+    let last_blow = failed.iter().filter_map(|(pod, failure)| {
+        let fatal = failure.disruption.is_some() || (pod.phase == PodPhase::Failed && !pod.stopping);
+        let restarted = failure.exits.iter().filter(|exit| exit.running_since.is_some());
+        restarted.map(|exit| exit.time).chain(fatal.then_some(failure.time)).max()
+    });
+    let last_blow = last_blow.max();
+    let counts = |since: Timestamp| job_reason == "BackoffLimitExceeded" && Some(since) >= last_blow;
+
+    let mut evidence: Vec<_> = failed.into_iter().map(|(_, failure)| failure.clone()).collect();
+    evidence.retain_mut(|pod| {
+        pod.exits.retain(|exit| exit.running_since.is_none_or(counts));
+        !pod.exits.is_empty() || pod.disruption.is_some() || pod.obstacle.is_some()
+    });
+    evidence.sort_by(|a, b| {
+        (a.time, a.disruption.is_none(), &a.pod).cmp(&(b.time, b.disruption.is_none(), &b.pod))
+    });
+    evidence
+}
+
+/// Adds the pods that cannot start, and returns what the first of them says.
+pub(super) fn add_obstacles(
+    pods: &JobPods,
+    evidence: &mut Vec<PodEvidence>,
+    time: Timestamp,
+) -> Option<String> {
+    let live = pods.present.values().map(|known| &known.pod).filter(|pod| pod.is_live());
+    let mut stuck: Vec<_> = live.filter_map(|pod| Some((pod, pod.obstacle.as_deref()?))).collect();
+    stuck.sort_by_key(|(pod, obstacle)| (super::waiting::is_routine(obstacle), pod.index, &pod.id.name));
+    let failed = evidence.len();
+    for (pod, obstacle) in &stuck {
+        let obstacle = Some(obstacle.reason.clone());
+        match evidence[..failed].iter_mut().find(|known| known.pod == *pod.id.name) {
+            Some(known) => known.obstacle = obstacle,
+            None => evidence.push(PodEvidence {
+                pod: pod.id.name.to_string(),
+                node: pod.node.as_deref().map(Into::into),
+                time,
+                obstacle,
+                ..PodEvidence::default()
+            }),
+        }
+    }
+    stuck.first().map(|(_, obstacle)| obstacle.message.clone()).filter(|message| !message.is_empty())
+}

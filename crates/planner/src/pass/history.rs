@@ -1,0 +1,85 @@
+//! The status's record of failures, and of the nodes behind them.
+
+use jiff::Timestamp;
+use jobset_api::{FailureRecord, JobSetStatus, NodeFailures, names};
+use jobset_policy::PodEvidence;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use crate::text::{MAX_QUOTE, counted, plain, whole_second};
+use crate::{Event, Job};
+
+const NEWEST: usize = 10;
+/// Each entry's latest failure is kept, up to this many.
+const MOST: usize = 100;
+/// So that a bug, which fails on every node, cannot rule out the cluster.
+const MAX_AVOIDED: usize = 16;
+const MAX_SUSPECTS: usize = 64;
+
+/// A record with no rule and no action yet. `culprit` is a pod and the position of one of its exits.
+pub(super) fn record(
+    job: &Job,
+    time: Timestamp,
+    reason: &str,
+    message: &str,
+    culprit: Option<(&PodEvidence, Option<usize>)>,
+) -> FailureRecord {
+    let pod = culprit.map(|(pod, _)| pod);
+    let exit = culprit.and_then(|(pod, exit)| pod.exits.get(exit?));
+    let mut message = plain(message, MAX_QUOTE);
+    if let Some(failure) = job.failure().filter(|failure| !failure.failed_indexes.is_empty()) {
+        message += &format!(" (failed pod indexes: {})", failure.failed_indexes);
+    }
+    let telling =
+        exit.map(|exit| exit.reason.clone()).filter(|reason| !reason.is_empty() && reason != "Error");
+    FailureRecord {
+        time: Time(whole_second(time)),
+        job: job.id.name.to_string(),
+        reason: reason.into(),
+        message,
+        rule: String::new(),
+        action: String::new(),
+        pod: pod.map(|pod| pod.pod.clone()),
+        node: pod.and_then(|pod| pod.node.clone()),
+        container: exit.map(|exit| exit.container.clone()),
+        exit_code: exit.map(|exit| exit.code),
+        pod_reason: pod.and_then(|pod| pod.disruption.clone().or(telling).or_else(|| pod.obstacle.clone())),
+        termination_message: exit.map(|exit| exit.message.clone()).filter(|message| !message.is_empty()),
+    }
+}
+
+/// Adds a record, and drops the oldest ones that are not the latest of their entry.
+pub(super) fn remember(failures: &mut Vec<FailureRecord>, set: &str, record: FailureRecord) {
+    let at = failures.partition_point(|earlier| earlier.time <= record.time);
+    failures.insert(at, record);
+    while failures.len() > NEWEST {
+        let entry = |at: usize| names::split_job(set, &failures[at].job).map(|(entry, _)| entry);
+        let superseded =
+            (0..failures.len()).find(|at| (at + 1..failures.len()).any(|later| entry(later) == entry(*at)));
+        let Some(oldest) = superseded.or((failures.len() > MOST).then_some(0)) else { break };
+        failures.remove(oldest);
+    }
+}
+
+/// Counts a failure against the pod's node, and returns an Event if the node is avoided from now on.
+pub(super) fn blame_node(status: &mut JobSetStatus, pod: &PodEvidence, threshold: u32) -> Option<Event> {
+    // The scheduler or an operator chose to move these pods, which says nothing against the node.
+    let moved = matches!(pod.disruption.as_deref(), Some("PreemptionByScheduler" | "EvictionByEvictionAPI"));
+    let node = pod.node.as_ref().filter(|node| !moved && !status.avoided_nodes.contains(node))?;
+    let earlier = status.node_failures.extract_if(.., |suspect| suspect.node == *node).last();
+    let count = earlier.map_or(0, |suspect| suspect.count).saturating_add(1);
+    if i64::from(count) < i64::from(threshold) {
+        push_within(&mut status.node_failures, NodeFailures { node: node.clone(), count }, MAX_SUSPECTS);
+        return None;
+    }
+    push_within(&mut status.avoided_nodes, node.clone(), MAX_AVOIDED);
+    let note = format!(
+        "New Jobs will keep off node {node}, which has been the cause of {}",
+        counted(count, "failure")
+    );
+    Some(Event::warning("NodeAvoided", &note))
+}
+
+fn push_within<T>(list: &mut Vec<T>, item: T, most: usize) {
+    list.push(item);
+    list.drain(..list.len().saturating_sub(most));
+}

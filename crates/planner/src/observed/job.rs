@@ -111,7 +111,8 @@ impl Job {
         self.completions.map_or(parallelism, |completions| completions.min(parallelism))
     }
 
-    pub(crate) fn is_ready(&self) -> bool {
+    /// Whether its pods are all ready or done, and it has not finished.
+    pub fn is_ready(&self) -> bool {
         !self.finished && !self.suspend && self.ready.saturating_add(self.succeeded) >= self.width()
     }
 

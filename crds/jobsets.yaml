@@ -130,7 +130,6 @@ spec:
                       How many charged restarts, of the set, its entries and its Jobs together, are
                       allowed. The failure after that fails the set. 0 if left out.
                     format: int32
-                    minimum: 0
                     type: integer
                   restartStrategy:
                     default: Recreate
@@ -185,8 +184,6 @@ spec:
                               items:
                                 format: int32
                                 type: integer
-                              maxItems: 256
-                              minItems: 1
                               type: array
                               x-kubernetes-list-type: atomic
                           required:
@@ -199,33 +196,28 @@ spec:
                             anywhere in the Job's failure message.
                           items:
                             type: string
-                          maxItems: 256
                           type: array
                         onJobFailureReasons:
                           description: "Matches a Job that failed for one of these reasons: `BackoffLimitExceeded`, `DeadlineExceeded`, `FailedIndexes`, `MaxFailedIndexesExceeded`, `PodFailurePolicy` or `StartupDeadlineExceeded`."
                           items:
                             type: string
-                          maxItems: 64
                           type: array
                         onPodFailureReasons:
                           description: "Matches when a failed pod shows one of these: `OOMKilled`; a disruption reason such as `PreemptionByScheduler`, or `Disrupted` for any of them; or, once the startup deadline has passed, `Unschedulable` or a waiting reason such as `ImagePullBackOff`. Together with `onExitCodes`, one pod must pass both."
                           items:
                             type: string
-                          maxItems: 64
                           type: array
                           x-kubernetes-list-type: atomic
                         targetReplicatedJobs:
                           description: Matches the Jobs of these entries.
                           items:
                             type: string
-                          maxItems: 1024
                           type: array
                           x-kubernetes-list-type: atomic
                       required:
                       - name
                       - action
                       type: object
-                    maxItems: 256
                     type: array
                   startupDeadlineSeconds:
                     description: >-

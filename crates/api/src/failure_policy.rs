@@ -6,6 +6,8 @@ use garde::Validate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::crd::unbounded;
+
 /// What happens when a Job fails. The numbers outside `rules` may change while the set runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
 #[serde(rename_all = "camelCase")]
@@ -15,6 +17,7 @@ pub struct FailurePolicy {
     /// failure after that fails the set. 0 if left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[garde(range(min = 0))]
+    #[schemars(transform = unbounded)]
     pub max_restarts: Option<i32>,
     /// `Recreate` replaces each Job as soon as its predecessor is gone. `BlockingRecreate` waits
     /// until all old Jobs and pods are gone. `InPlaceRestart` lets an agent in each pod restart the
@@ -24,6 +27,7 @@ pub struct FailurePolicy {
     /// Tried in order; the first that matches a failure decides. With no match the whole set restarts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[garde(length(max = 256), dive)]
+    #[schemars(transform = unbounded)]
     pub rules: Vec<Rule>,
     /// The most restarts in a row, charged or not, of the set, of one entry or of one Job. An
     /// attempt that lasts `backoff.resetAfterSeconds` ends the row. No limit if left out.
@@ -101,16 +105,19 @@ pub struct Rule {
     /// `StartupDeadlineExceeded`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[garde(length(max = 64))]
+    #[schemars(transform = unbounded)]
     pub on_job_failure_reasons: Vec<String>,
     /// Matches when one of these regular expressions, in Go's syntax, is found anywhere in the
     /// Job's failure message.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[garde(length(max = 256))]
+    #[schemars(transform = unbounded)]
     pub on_job_failure_message_patterns: Vec<String>,
     /// Matches the Jobs of these entries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     #[garde(length(max = 1024))]
+    #[schemars(transform = unbounded)]
     pub target_replicated_jobs: Vec<String>,
     /// Matches by the exit code of a container that failed by itself. Containers that were stopped
     /// because the Job had failed do not count.
@@ -124,6 +131,7 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     #[garde(length(max = 64))]
+    #[schemars(transform = unbounded)]
     pub on_pod_failure_reasons: Vec<String>,
 }
 
@@ -137,6 +145,7 @@ pub struct ExitCodeFilter {
     /// The exit codes.
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     #[garde(length(min = 1, max = 256))]
+    #[schemars(transform = unbounded)]
     pub values: Vec<i32>,
     /// Looks only at this container. Without it, any container counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]

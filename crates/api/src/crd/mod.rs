@@ -91,6 +91,14 @@ fn status_schema() -> Value {
     status
 }
 
+/// Takes out the bounds that schemars copies from garde's attributes. They are admission's to
+/// enforce, since stored sets may be beyond them.
+pub(crate) fn unbounded(schema: &mut schemars::Schema) {
+    for keyword in ["minimum", "minItems", "maxItems"] {
+        schema.remove(keyword);
+    }
+}
+
 fn remove_default(schema: &mut Value) {
     if let Some(keywords) = schema.as_object_mut() {
         keywords.remove("default");
@@ -102,6 +110,13 @@ mod tests {
     use std::{env, fs};
 
     const REGENERATE: &str = "UPDATE_CRD=1 cargo test -p jobset-api --lib crd";
+
+    #[test]
+    fn the_bounds_of_admission_stay_out_of_the_schema() {
+        let policy = &super::spec_schema()["properties"]["failurePolicy"];
+        assert!(policy["properties"]["maxRestarts"].get("minimum").is_none());
+        assert!(!policy.to_string().contains("maxItems") && !policy.to_string().contains("minItems"));
+    }
 
     #[test]
     fn the_committed_crd_is_up_to_date() {

@@ -28,6 +28,7 @@ pub use defaults::apply_defaults;
 pub use finding::{Findings, Violation, ViolationKind, Warning};
 pub use path::{FieldPath, Segment};
 pub use restore::restore;
+pub use rules::syntax::Syntax;
 
 use crate::Features;
 
@@ -79,6 +80,14 @@ pub fn validate_update(set: &Value, old: &Value, features: Features) -> Findings
     }
     let mut findings = immutable::check(set, old, features);
     let (now, before) = (rules::check(set, features), rules::check(old, features));
+    // Of a set that cannot be decoded, nobody can tell what else was wrong before.
+    if before
+        .violations
+        .iter()
+        .any(|violation| violation.kind == ViolationKind::TypeInvalid && violation.path == FieldPath::spec())
+    {
+        return findings;
+    }
     findings.violations.extend(without(now.violations, before.violations));
     findings.warnings.extend(without(now.warnings, before.warnings));
     findings

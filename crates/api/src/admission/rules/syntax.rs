@@ -4,22 +4,29 @@ use crate::admission::ViolationKind::{Invalid, TooLong};
 use crate::admission::finding::quote;
 use crate::admission::{FieldPath, Findings};
 
-#[derive(Clone, Copy)]
-pub(in crate::admission) enum Syntax {
+/// A kind of name.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Syntax {
     /// A DNS-1035 label: the name of a Service, or a host name.
     HostName,
     /// A DNS-1123 label: the name of a volume or a container.
     Label,
     /// A DNS-1123 subdomain: the name of most objects.
     Subdomain,
+    /// The key of a label or an annotation.
     LabelKey,
+    /// The value of a label.
     LabelValue,
+    /// A domain and a path, as in `managedBy`.
     DomainPath,
+    /// The name of a failure rule.
     RuleName,
 }
 
 impl Syntax {
-    pub(in crate::admission) fn allows(self, text: &str) -> bool {
+    /// Whether a text is such a name, and short enough.
+    pub fn allows(self, text: &str) -> bool {
         text.len() <= self.max_length() && self.is_well_formed(text)
     }
 
@@ -79,7 +86,8 @@ impl Syntax {
         }
     }
 
-    fn description(self) -> &'static str {
+    /// What such a name looks like, to follow "must be".
+    pub fn description(self) -> &'static str {
         match self {
             Self::HostName => {
                 "a DNS-1035 label: a-z, 0-9 and '-', starting with a letter and not ending in '-'"

@@ -1,0 +1,179 @@
+//! Taking in the watches on Jobs, pods and Services.
+
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, RandomState},
+};
+
+use jiff::Timestamp;
+use jobset_planner::{Change, Child, Job, Kind, Pod, Service, Tracker, Uid};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tracing::warn;
+
+use super::Cache;
+use crate::reconcile::watch::{Seen, Undecodable};
+
+/// A kind of object that a tracker holds.
+pub(in crate::reconcile) trait Tracked: Clone {
+    const KIND: Kind;
+    /// The label of its events in the metrics.
+    const EVENT: &'static str;
+
+    fn name_and_uid(&self) -> (&str, &str);
+    fn arrive(self, tracker: &mut Tracker) -> Option<Change>;
+    fn leave(self, tracker: &mut Tracker) -> Option<Change>;
+
+    /// Whether it can belong to a set at all.
+    fn is_attached(&self) -> bool {
+        true
+    }
+}
+
+impl Tracked for Job {
+    const KIND: Kind = Kind::Job;
+    const EVENT: &'static str = "job";
+
+    fn name_and_uid(&self) -> (&str, &str) {
+        (&self.id.name, &self.id.uid)
+    }
+
+    fn arrive(self, tracker: &mut Tracker) -> Option<Change> {
+        tracker.observe_job(self, Timestamp::now())
+    }
+
+    fn leave(self, tracker: &mut Tracker) -> Option<Change> {
+        tracker.job_deleted(self, Timestamp::now())
+    }
+}
+
+impl Tracked for Pod {
+    const KIND: Kind = Kind::Pod;
+    const EVENT: &'static str = "pod";
+
+    fn name_and_uid(&self) -> (&str, &str) {
+        (&self.id.name, &self.id.uid)
+    }
+
+    fn arrive(self, tracker: &mut Tracker) -> Option<Change> {
+        tracker.observe_pod(self)
+    }
+
+    fn leave(self, tracker: &mut Tracker) -> Option<Change> {
+        tracker.pod_deleted(self)
+    }
+
+    fn is_attached(&self) -> bool {
+        self.job.is_some()
+    }
+}
+
+impl Tracked for Service {
+    const KIND: Kind = Kind::Service;
+    const EVENT: &'static str = "service";
+
+    fn name_and_uid(&self) -> (&str, &str) {
+        (&self.name, &self.uid)
+    }
+
+    fn arrive(self, tracker: &mut Tracker) -> Option<Change> {
+        tracker.observe_service(self)
+    }
+
+    fn leave(self, tracker: &mut Tracker) -> Option<Change> {
+        tracker.service_deleted(&self)
+    }
+}
+
+/// The set under which each child is filed, since a child that is orphaned no longer says.
+#[derive(Default)]
+pub(super) struct Homes {
+    /// By kind and a keyed hash of the child's UID, which is a tenth of that UID's size.
+    pub(super) sets: HashMap<Kind, HashMap<u64, Uid>>,
+    hasher: RandomState,
+}
+
+impl Homes {
+    /// Files a child under `set`, and returns where it was before.
+    fn refile<T: Tracked>(&mut self, child: &T, set: Option<Uid>) -> Option<Uid> {
+        let (sets, key) =
+            (self.sets.entry(T::KIND).or_default(), self.hasher.hash_one(child.name_and_uid().1));
+        match set {
+            Some(set) => sets.insert(key, set),
+            None => sets.remove(&key),
+        }
+    }
+}
+
+impl Cache {
+    pub(in crate::reconcile) fn see_child<T: Tracked>(&mut self, seen: Seen<Child<T>>)
+    where
+        Child<T>: DeserializeOwned,
+    {
+        match seen {
+            Seen::Listing => {
+                self.homes.sets.remove(&T::KIND);
+                self.slots.values_mut().for_each(|slot| slot.tracker.begin_relist(T::KIND));
+            }
+            Seen::Applied(Ok(child)) => self.apply_child(child),
+            Seen::Applied(Err(bad)) => {
+                let (namespace, name) = (bad.identity.namespace, bad.identity.name);
+                warn!(
+                    kind = T::EVENT,
+                    namespace,
+                    name,
+                    error = bad.error,
+                    "ignoring a version that does not decode"
+                );
+            }
+            Seen::Deleted(child) => {
+                child.map_or_else(|bad| bare(&bad), Some).into_iter().for_each(|c| self.remove_child(c))
+            }
+            Seen::Listed => {
+                let slots = self.slots.iter_mut();
+                let changes: Vec<_> =
+                    slots.map(|(set, slot)| (set.clone(), slot.tracker.end_relist(T::KIND))).collect();
+                changes.into_iter().for_each(|(set, change)| self.changed(&set, change, "relist"));
+                self.note_listed(T::KIND);
+            }
+        }
+    }
+
+    fn apply_child<T: Tracked>(&mut self, Child { set, view, .. }: Child<T>) {
+        // The map's own copy of the UID, so that all children of a set share one.
+        let shared = |set: Uid| self.slots.get_key_value(&set).map_or(set.clone(), |(set, _)| set.clone());
+        let set = set.filter(|_| view.is_attached()).map(shared);
+        if let Some(former) =
+            self.homes.refile(&view, set.clone()).filter(|former| Some(former) != set.as_ref())
+        {
+            self.evict(&former, view.clone());
+        }
+        if let Some(set) = set {
+            let change = view.arrive(&mut self.slots.entry(set.clone()).or_default().tracker);
+            self.changed(&set, change, T::EVENT);
+        }
+    }
+
+    fn remove_child<T: Tracked>(&mut self, Child { set, namespace, view }: Child<T>) {
+        let name = view.name_and_uid().0;
+        if !self.waiting.is_empty() {
+            for set in self.waiting.remove(&(T::KIND, namespace, name.into())).unwrap_or_default() {
+                let change = self.slots.get_mut(&set).and_then(|slot| slot.tracker.name_freed(T::KIND, name));
+                self.changed(&set, change, "name_freed");
+            }
+        }
+        if let Some(set) = self.homes.refile(&view, None).or(set) {
+            self.evict(&set, view);
+        }
+    }
+
+    fn evict<T: Tracked>(&mut self, set: &Uid, child: T) {
+        let change = self.slots.get_mut(set).and_then(|slot| child.leave(&mut slot.tracker));
+        self.changed(set, change, T::EVENT);
+    }
+}
+
+/// A view with nothing but the object's identity, which is enough to remove it.
+fn bare<T: DeserializeOwned>(bad: &Undecodable) -> Option<T> {
+    serde_json::from_value(json!({"metadata": bad.identity})).ok()
+}

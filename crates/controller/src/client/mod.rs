@@ -119,8 +119,7 @@ impl Sender {
                     limiter.hold(delay);
                 }
                 waited += delay;
-                // After any other answer than 429, a write may have been carried out.
-                if (overloaded || !verb.writes()) && waited <= RETRY_BUDGET {
+                if may_resend(verb, response.status(), waited) {
                     drop(response);
                     tokio::time::sleep(delay).await;
                     continue;
@@ -172,6 +171,11 @@ fn retry_after<B>(response: &Response<B>) -> Option<Duration> {
     Some(Duration::from_secs(seconds).clamp(Duration::from_millis(500), LONGEST_RETRY_AFTER))
 }
 
+fn may_resend(verb: Verb, status: StatusCode, waited: Duration) -> bool {
+    // After any other answer than 429, a write may have been carried out.
+    (status == StatusCode::TOO_MANY_REQUESTS || !verb.writes()) && waited <= RETRY_BUDGET
+}
+
 /// What a request does. Lists count as `Get`, and deletions of a collection as `Delete`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Verb {
@@ -215,6 +219,22 @@ impl Verb {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_write_is_sent_again_only_if_it_was_not_carried_out_and_not_for_long() {
+        for (method, status, waited, expected) in [
+            ("POST", 429, 1, true),
+            ("POST", 429, 6, false),
+            ("POST", 503, 1, false),
+            ("DELETE", 504, 1, false),
+            ("GET", 503, 1, true),
+            ("GET", 503, 6, false),
+        ] {
+            let verb = Verb::of(&Request::builder().method(method).body(()).unwrap());
+            let resent = may_resend(verb, status.try_into().unwrap(), Duration::from_secs(waited));
+            assert_eq!(resent, expected, "{method} {status} after {waited} s");
+        }
+    }
 
     #[test]
     fn retry_after_is_read_within_bounds() {

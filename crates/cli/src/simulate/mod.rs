@@ -1,0 +1,144 @@
+//! `simulate`: the controller's planner, run against a cluster in memory.
+
+mod draw;
+mod fault;
+mod kubernetes;
+mod model;
+mod play;
+mod story;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use clap::ValueHint;
+use jobset_api::{JobSet, Policy, RestartStrategy, admission, keys};
+use jobset_planner::Settings;
+use kube::ResourceExt;
+use serde_json::Value;
+
+use self::fault::Fault;
+use self::model::Model;
+use self::play::Play;
+use self::story::Story;
+use crate::manifest::Manifest;
+use crate::output::{Format, note, print, print_to_stderr};
+use crate::{Exit, validate};
+
+const FAULTS: &str = "\
+A failure names its Jobs, as workers, workers/3 or workers/0-9,20, and after a colon any of:
+  exit=42         the exit code; 1 if nothing else is said
+  container=NAME  the container that exits; the first if left out
+  reason=REASON   OOMKilled, a disruption such as PreemptionByScheduler, a pod that never starts
+                  such as Unschedulable, or a Job's reason such as DeadlineExceeded
+  node=NAME       the pod's node
+  after=15m       how long the Jobs run first; no time if left out
+  times=3         repeat this failure
+  message=TEXT    the Job's failure message; it must come last
+
+Example:
+  kubectl jobset simulate train.yaml --fail workers/3:exit=42 --fail workers/0:reason=OOMKilled,after=2h";
+
+#[derive(clap::Args, Debug)]
+#[command(after_help = FAULTS)]
+pub(crate) struct Args {
+    /// The manifest, or - for standard input
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    /// A failure; each comes once the one before has been dealt with
+    #[arg(long, value_name = "JOBS[:KEY=VALUE,...]")]
+    fail: Vec<Fault>,
+    /// Which JobSet, if the file has several
+    #[arg(long)]
+    name: Option<String>,
+    /// The controller's flag of this name, if your cluster sets it
+    #[arg(long, value_name = "SECONDS", default_value_t = Settings::default().default_backoff_max_seconds)]
+    default_backoff_max_seconds: u32,
+    /// Print the result for a program to read
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+pub(crate) fn run(args: &Args, namespace: Option<&str>) -> anyhow::Result<Exit> {
+    let manifest = Manifest::read(&args.file)?;
+    let checked = validate::check(&manifest, namespace);
+    print_to_stderr(&checked.excerpts());
+    if !checked.is_valid() || checked.sets.is_empty() {
+        note(&format!("error: nothing to simulate in {}: {}", manifest.name, checked.verdict()));
+        return Ok(Exit::Negative);
+    }
+    let (set, notes) = prepare(choose(checked.sets, args.name.as_deref())?)?;
+    for fault in &args.fail {
+        fault.target.indexes(&set).with_context(|| format!("--fail {}", fault.text))?;
+    }
+    let mut settings = Settings::default();
+    settings.default_backoff_max_seconds = args.default_backoff_max_seconds;
+    let (name, jobs) =
+        (set.name_any(), set.spec.replicated_jobs.iter().map(|entry| i64::from(entry.replicas)).sum());
+    let (mut play, mut steps) = (Play::new(Model::start(set, settings)?), Vec::new());
+    for fault in &args.fail {
+        for _ in 0..fault.times {
+            let step = play.step(fault).with_context(|| format!("--fail {}", fault.text))?;
+            let is_last = play.is_over() || step.verdicts.is_empty();
+            steps.push(step);
+            if is_last {
+                break;
+            }
+        }
+    }
+    let story = Story { name, jobs, notes, steps, end: play.finish()? };
+    match args.output {
+        Some(format) => format.print(&story)?,
+        None => print(&draw::draw(&story))?,
+    }
+    Ok(Exit::Success)
+}
+
+fn choose(mut sets: Vec<Value>, wanted: Option<&str>) -> anyhow::Result<Value> {
+    let name = |set: &Value| {
+        ["name", "generateName"]
+            .iter()
+            .find_map(|field| set["metadata"][field].as_str())
+            .unwrap_or_default()
+            .to_owned()
+    };
+    let names: Vec<_> = sets.iter().map(name).collect();
+    sets.retain(|set| wanted.is_none_or(|wanted| name(set) == wanted));
+    match <[Value; 1]>::try_from(sets) {
+        Ok([set]) => Ok(set),
+        Err(_) => bail!("choose one JobSet with --name; the file has: {}", names.join(", ")),
+    }
+}
+
+/// The set as admission would store it and as it would be once it runs, and notes on the difference.
+fn prepare(mut manifest: Value) -> anyhow::Result<(JobSet, Vec<String>)> {
+    admission::apply_defaults(&mut manifest);
+    let mut set: JobSet = serde_json::from_value(manifest)?;
+    let Policy { failure, indexes, active_deadline_seconds } = Policy::of(&set)?;
+    let (failure, indexes) = (failure.map(|policy| policy.into_owned()), indexes.into_owned());
+    set.annotations_mut().remove(keys::POLICY);
+    if set.metadata.name.as_deref().is_none_or(str::is_empty) {
+        set.metadata.name = set.metadata.generate_name.take().map(|prefix| prefix + "xxxxx");
+    }
+    (set.status, set.metadata.deletion_timestamp) = (None, None);
+    let spec = &mut set.spec;
+    (spec.failure_policy, spec.index_policies, spec.active_deadline_seconds) =
+        (failure, indexes, active_deadline_seconds);
+
+    let mut notes = Vec::new();
+    if spec.is_suspended() || spec.is_managed_elsewhere() {
+        (spec.suspend, spec.managed_by) = (None, None);
+        notes.push("It runs here at once, whatever suspend and managedBy say.".into());
+    }
+    // It decides when a Job runs and never what its failure costs, and any index must be there to fail.
+    if spec.index_policies.iter_mut().filter_map(|policy| policy.max_active.take()).count() > 0 {
+        notes.push("They all run at once here, whatever maxActive says.".into());
+    }
+    if spec
+        .failure_policy
+        .as_ref()
+        .is_some_and(|policy| policy.restart_strategy == RestartStrategy::InPlaceRestart)
+    {
+        notes.push("Each failure here fails a Job; restarts in place are not simulated.".into());
+    }
+    Ok((set, notes))
+}

@@ -1,0 +1,191 @@
+//! The commands that need no cluster, run as a user runs them.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+use std::io::{Seek, Write};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+/// The exit code, standard output and standard error.
+fn run_with(env: &[(&str, &str)], line: &str, input: &str) -> (i32, String, String) {
+    let mut stdin = tempfile::tempfile().unwrap();
+    stdin.write_all(input.as_bytes()).unwrap();
+    stdin.rewind().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-jobset"));
+    command.current_dir(ROOT).env_clear().envs(env.iter().copied()).args(line.split_whitespace());
+    let output = command.stdin(stdin).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+}
+
+fn run(line: &str, input: &str) -> (i32, String, String) {
+    run_with(&[], line, input)
+}
+
+/// The set `s`. Each entry is its own fields and those of its Job.
+fn set(spec: &str, entries: &[(&str, &str)]) -> String {
+    let pod = "template: {spec: {restartPolicy: Never, containers: [{name: main, image: i}, {name: side, image: i}]}}";
+    let entries =
+        entries.iter().map(|(entry, job)| format!("  - {{{entry}, template: {{spec: {{{job}, {pod}}}}}}}\n"));
+    let head = "apiVersion: jobset.x-k8s.io/v1alpha2\nkind: JobSet\nmetadata: {name: s}\nspec:";
+    format!("{head}\n  {}\n  replicatedJobs:\n{}", spec.replace('\n', "\n  "), entries.collect::<String>())
+}
+
+fn workers(replicas: u32, spec: &str) -> String {
+    set(spec, &[(&format!("name: w, replicas: {replicas}"), "backoffLimit: 0")])
+}
+
+fn simulate(faults: &str, manifest: &str) -> Value {
+    let flags: String = faults.split(' ').map(|fault| format!(" --fail {fault}")).collect();
+    let (code, out, err) = run(&format!("simulate - -o json{flags}"), manifest);
+    assert_eq!(code, 0, "{err}");
+    serde_json::from_str(&out).unwrap()
+}
+
+/// One field of the first verdict of each step.
+fn column(story: &Value, field: &str) -> Value {
+    story["steps"].as_array().unwrap().iter().map(|step| step["verdicts"][0][field].clone()).collect()
+}
+
+#[test]
+fn an_error_has_its_position_a_mark_and_the_right_name() {
+    let manifest = format!(
+        "apiVersion: v1\r\nkind: Namespace\r\n---\r\n{}",
+        workers(1, "failurePolicy: {maxRestart: 1}")
+    );
+    let expected = r#"<stdin>:8:19: error: spec.failurePolicy.maxRestart: unknown field; did you mean "maxRestarts"?
+  |
+8 |   failurePolicy: {maxRestart: 1}
+  |                   ^^^^^^^^^^
+<stdin>: 1 error
+"#;
+    assert_eq!(run("validate -", &manifest), (1, expected.into(), String::new()));
+    let report: Value = serde_json::from_str(&run("validate -f - -o json", &manifest).1).unwrap();
+    assert_eq!(
+        [&report["valid"], &report["findings"][0]["line"], &report["findings"][0]["column"]],
+        [&json!(false), &json!(8), &json!(19)]
+    );
+    assert!(run_with(&[("CLICOLOR_FORCE", "1")], "validate -", &manifest).1.contains('\u{1b}'));
+}
+
+#[test]
+fn exit_codes_tell_invalid_from_misuse() {
+    let valid = workers(1, "");
+    for (line, input, code, says) in [
+        ("validate examples", "", 0, "sweep.yaml: 1 valid JobSet"),
+        ("validate -", &workers(1, "failurePolicy: {rules: [{action: RestartJob}]}"), 0, "1 warning"),
+        ("validate -", "", 1, "no JobSet was found"),
+        ("validate -", &valid.replace("v1alpha2", "v1"), 1, "must be jobset.x-k8s.io/v1alpha2"),
+        (
+            "validate - -n b",
+            &valid.replacen("name: s", "name: s, namespace: a", 1),
+            1,
+            "differs from --namespace",
+        ),
+        ("validate absent.yaml -", &valid, 2, "cannot read absent.yaml"),
+        ("validate", "", 2, "Usage"),
+        ("simulate -", &workers(1, "suspend: 3"), 1, "<stdin>:5:12"),
+        ("simulate -", &format!("{valid}---\n{valid}"), 2, "--name"),
+        ("simulate - --fail x/0", &valid, 2, "it has: w"),
+        ("simulate - --fail w/1", &valid, 2, "its last is 0"),
+        ("simulate - --fail w:container=x", &valid, 2, "it has: main, side"),
+        ("status s --kubeconfig absent", "", 2, "absent"),
+        ("completion bash", "", 0, "kubectl-jobset"),
+    ] {
+        let (actual, out, err) = run(line, input);
+        assert!(actual == code && (out.contains(says) || err.contains(says)), "{line}: {actual}\n{out}{err}");
+    }
+}
+
+#[test]
+fn waits_double_until_a_long_attempt_or_the_budget_ends_them() {
+    let manifest = workers(2, "failurePolicy: {maxRestarts: 5}");
+    let story = simulate("w/0:times=4 w/1:after=10m w/1:times=9", &manifest);
+    assert_eq!(column(&story, "waitSeconds"), json!([0, 10, 20, 40, 0, 0]));
+    assert_eq!(story["steps"][4]["atSeconds"], 670);
+    assert_eq!(story["steps"][0]["verdicts"][0]["restartedJobs"], json!(["s-w-0", "s-w-1"]));
+    assert_eq!(story["end"]["reason"], "ReachedMaxRestarts");
+}
+
+#[test]
+fn jobs_that_fail_together_cost_one_restart_of_the_set_or_one_each() {
+    let together = simulate("w/1-3", &workers(5, "failurePolicy: {maxRestarts: 2}"));
+    assert_eq!(together["steps"][0]["overtakenJobs"], json!(["s-w-2", "s-w-3"]));
+    assert_eq!(together["steps"][0]["restartsRemaining"], 1);
+
+    let each = workers(2000, "failurePolicy: {maxRestarts: 900, rules: [{action: RestartJob}]}");
+    let text = run("simulate - --fail w/0-599,1999", &each).1;
+    assert!(
+        text.contains("Restarts: s-w-[0-599,1999] (601 Jobs)") && text.contains("299 of 900 left"),
+        "{text}"
+    );
+}
+
+#[test]
+fn dependencies_complete_first_and_deadlines_pass() {
+    let entries = [
+        ("name: init", "backoffLimit: 0"),
+        ("name: w, dependsOn: [{name: init, status: Complete}]", "backoffLimit: 0"),
+    ];
+    let rule = "{name: stuck, action: RestartJob, onPodFailureReasons: [ImagePullBackOff]}";
+    let manifest = set(
+        &format!(
+            "activeDeadlineSeconds: 3600\nfailurePolicy: {{maxRestarts: 9, startupDeadlineSeconds: 90, rules: [{rule}]}}"
+        ),
+        &entries,
+    );
+    let story = simulate("w:reason=ImagePullBackOff w:reason=Unschedulable w:after=2h", &manifest);
+    assert_eq!(column(&story, "reason"), json!(["StartupDeadlineExceeded", "StartupDeadlineExceeded", null]));
+    assert_eq!(column(&story, "restartedJobs"), json!([["s-w-0"], ["s-init-0", "s-w-0"], null]));
+    assert_eq!(story["end"]["reason"], "DeadlineExceeded");
+    assert_eq!(simulate("w:reason=Unschedulable", &workers(1, ""))["end"]["phase"], "Running");
+}
+
+#[test]
+fn the_jobs_own_policy_comes_before_the_sets() {
+    let rules = "[{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}, \
+                 {action: FailJob, onExitCodes: {containerName: side, operator: NotIn, values: [1]}}, \
+                 {action: FailIndex, onExitCodes: {operator: In, values: [3]}}]";
+    let job = format!("completions: 2, backoffLimitPerIndex: 1, podFailurePolicy: {{rules: {rules}}}");
+    let manifest = set("failurePolicy: {maxRestarts: 9}", &[("name: w", &job)]);
+    let story =
+        simulate("w:reason=Disrupted w:exit=2,container=side w:exit=3 w:reason=DeadlineExceeded", &manifest);
+    assert_eq!(
+        column(&story, "reason"),
+        json!([null, "PodFailurePolicy", "FailedIndexes", "DeadlineExceeded"])
+    );
+}
+
+#[test]
+fn a_policy_in_the_annotation_is_followed() {
+    let annotation = "annotations: {jobset-rs/policy: 'failurePolicy: {rules: [{action: FailJob}]}'}";
+    let story = simulate(
+        "w/1 w/1",
+        &workers(2, "suspend: true").replacen("name: s", &format!("name: s, {annotation}"), 1),
+    );
+    assert_eq!(column(&story, "action"), json!(["FailJob", null]));
+    assert_eq!([&story["end"]["reason"], &story["end"]["failedJobs"][0]], ["FailedIndexes", "s-w-1"]);
+}
+
+#[test]
+fn every_example_runs_to_its_end() {
+    let mut ran = 0;
+    for file in std::fs::read_dir(format!("{ROOT}/examples")).unwrap() {
+        let text = std::fs::read_to_string(file.unwrap().path()).unwrap_or_default();
+        if text.contains("\nkind: JobSet") {
+            let (code, out, err) = run("simulate -", &text);
+            assert!(code == 0 && out.contains("Completed (AllJobsCompleted)"), "{text}{out}{err}");
+            ran += 1;
+        }
+    }
+    assert!(ran > 5);
+}
+
+#[test]
+fn the_manual_shows_what_simulate_prints() {
+    let page = std::fs::read_to_string(format!("{ROOT}/docs/kubectl-plugin.md")).unwrap();
+    let (line, rest) = page.split_once("$ kubectl jobset simulate ").unwrap().1.split_once('\n').unwrap();
+    assert_eq!(run(&format!("simulate {line}"), "").1, rest.split_once("```").unwrap().0);
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jobset_api::Features;
 use tokio_util::sync::CancellationToken;
 
-use crate::{lease::Leadership, metrics::Metrics};
+use crate::{lease::Leadership, metrics::Metrics, placement::Placement};
 
 /// Everything that the reconcile loop needs from outside itself.
 #[derive(Clone)]
@@ -19,6 +19,8 @@ pub(crate) struct Context {
     /// Replaces the default of `failurePolicy.backoff.maxSeconds`.
     pub default_backoff_max_seconds: Option<u32>,
     pub metrics: Arc<Metrics>,
+    /// Must be shown every pod, on every replica.
+    pub placement: Arc<Placement>,
     pub leadership: Leadership,
     /// Asks the loop to finish its writes and return. The lease is released after that.
     pub shutdown: CancellationToken,

@@ -12,6 +12,7 @@ mod health;
 mod lease;
 mod logging;
 mod metrics;
+mod placement;
 mod process;
 mod reconcile;
 mod traces;

@@ -19,6 +19,7 @@ use crate::{
     health::{self, Readiness},
     lease::{self, Leadership},
     metrics::Metrics,
+    placement::{self, Placement},
     reconcile,
 };
 
@@ -53,10 +54,18 @@ pub(crate) async fn run(mut settings: Settings) -> anyhow::Result<()> {
         let (client, tls) = (clients.direct.clone(), settings.tls.clone());
         services.spawn(server.run(metrics.clone(), client, tls, stop_services.clone()));
     }
+    let placement = Arc::<Placement>::default();
     match settings.webhooks {
         Some(server) => {
             let (client, stop) = (clients.direct.clone(), stop_services.clone());
-            services.spawn(server.run(client, settings.features, settings.tls, readiness.clone(), stop));
+            services.spawn(server.run(
+                client,
+                settings.features,
+                placement.clone(),
+                settings.tls,
+                readiness.clone(),
+                stop,
+            ));
         }
         None => readiness.set(true),
     }
@@ -68,16 +77,19 @@ pub(crate) async fn run(mut settings: Settings) -> anyhow::Result<()> {
         None => leadership.assume(),
     }
 
-    let mut reconciler = tokio::spawn(reconcile::run(Context {
+    let context = Context {
         client: clients.paced,
         namespace: settings.watch_namespace,
         features: settings.features,
         teardown: settings.teardown,
         default_backoff_max_seconds: settings.default_backoff_max_seconds,
         metrics,
+        placement,
         leadership,
         shutdown: shutdown.clone(),
-    }));
+    };
+    services.spawn(placement::run(context.clone(), stop_services.clone()));
+    let mut reconciler = tokio::spawn(reconcile::run(context));
 
     let overdue = async {
         shutdown.cancelled().await;

@@ -1,13 +1,13 @@
 //! The admission server of this replica.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use jobset_admission::{Identity, SecretOptions, TlsOptions};
 use jobset_api::Features;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
-use crate::{config::Address, health::Readiness};
+use crate::{config::Address, health::Readiness, placement::Placement};
 
 #[derive(Debug)]
 pub(crate) struct Webhooks {
@@ -29,12 +29,14 @@ impl Webhooks {
         self,
         client: kube::Client,
         features: Features,
+        placement: Arc<Placement>,
         tls: TlsOptions,
         readiness: Readiness,
         stop: CancellationToken,
     ) -> anyhow::Result<()> {
         let listener = self.address.listen("webhook.port").await?;
-        let routes = jobset_admission::jobset_routes(client.clone(), features);
+        let routes = jobset_admission::jobset_routes(client.clone(), features)
+            .merge(jobset_admission::pod_routes(placement));
         let identity = match self.certificates {
             Certificates::Internal { namespace, service, secret } => {
                 Identity::from_secret(client, SecretOptions::new(namespace, service, secret), stop.clone())

@@ -24,8 +24,8 @@ mod tracker;
 
 pub use event::{Event, Verdict};
 pub use observed::{
-    Child, Claim, Deletion, InPlaceAttempt, Job, JobEnd, JobFailure, JobRef, Obstacle, Origin, Pod, PodPhase,
-    PodRef, Service, Uid,
+    Child, Claim, Deletion, Exclusive, InPlaceAttempt, Job, JobEnd, JobFailure, JobRef, Obstacle, Origin,
+    Pod, PodPhase, PodRef, Service, Uid,
 };
 pub use request::{Call, JobEdit, Kind, NewJob, Refusal, Reply, Request, Resume, Save, Verb};
 pub use settings::Settings;

@@ -90,7 +90,17 @@ fn start_watches(shared: &Arc<Shared>) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
     tasks.spawn(follow(shared, "jobset", namespace, Config::default(), Cache::see_set));
     tasks.spawn(follow(shared, Job::EVENT, namespace, labelled(), Cache::see_child::<Job>));
-    tasks.spawn(follow(shared, Pod::EVENT, namespace, labelled(), Cache::see_child::<Pod>));
+    let placement = shared.context.placement.clone();
+    tasks.spawn(follow(shared, Pod::EVENT, namespace, labelled(), move |cache, seen| {
+        match &seen {
+            Seen::Listing => placement.pods_listing(),
+            Seen::Applied(Ok(pod)) => placement.pod_applied(pod),
+            Seen::Deleted(Ok(pod)) => placement.pod_deleted(pod),
+            Seen::Listed => placement.pods_listed(),
+            Seen::Applied(Err(_)) | Seen::Deleted(Err(_)) => {}
+        }
+        cache.see_child::<Pod>(seen);
+    }));
     tasks.spawn(follow(shared, Service::EVENT, namespace, headless, Cache::see_child::<Service>));
     tasks.spawn(follow(shared, "priorityclass", None, Config::default(), |cache, seen| {
         cache.priorities.see(seen)

@@ -9,7 +9,7 @@ mod wire;
 use std::sync::Arc;
 
 pub use job::{Job, JobEnd, JobFailure, JobRef};
-pub use pod::{Deletion, InPlaceAttempt, Obstacle, Pod, PodPhase, PodRef};
+pub use pod::{Deletion, Exclusive, InPlaceAttempt, Obstacle, Pod, PodPhase, PodRef};
 pub use service::{Claim, Service};
 
 /// An object's UID.

@@ -1,5 +1,6 @@
 //! The view of a pod.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -57,6 +58,17 @@ pub struct Pod {
     pub in_place: InPlaceAttempt,
     /// The highest `restartCount` of its containers.
     pub restarts: i32,
+    /// Present if exclusive placement's default strategy places it. No plan reads this.
+    pub exclusive: Option<Box<Exclusive>>,
+}
+
+/// Where an exclusive pod must go.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Exclusive {
+    /// The node label whose values are the domains.
+    pub topology: Arc<str>,
+    /// That label's value in the pod's node selector.
+    pub selected: Option<Arc<str>>,
 }
 
 /// A pod's phase, as far as it matters.
@@ -115,6 +127,17 @@ struct Wire {
 #[serde(rename_all = "camelCase")]
 struct Spec {
     node_name: Option<Arc<str>>,
+    node_selector: Option<BTreeMap<String, String>>,
+}
+
+impl Exclusive {
+    fn of(meta: &Meta, spec: &Spec) -> Option<Self> {
+        let topology = meta.annotations.exclusive_topology.as_deref()?;
+        let selected = spec.node_selector.as_ref().and_then(|selector| selector.get(topology));
+        let place =
+            || Self { topology: topology.into(), selected: selected.map(|domain| domain.as_str().into()) };
+        meta.annotations.node_selector_strategy.is_none().then(place)
+    }
 }
 
 impl<'de> Deserialize<'de> for Child<Pod> {
@@ -150,6 +173,7 @@ impl<'de> Deserialize<'de> for Child<Pod> {
             ),
             index: meta.number(|keys| &keys.completion_index),
             created,
+            exclusive: Exclusive::of(&meta, &spec).map(Box::new),
             node: spec.node_name,
             phase: status.phase,
             deletion: meta.deletion_timestamp.map(|deadline| Deletion { deadline, immediate: grace == 0 }),

@@ -71,6 +71,10 @@ pub(super) struct Keys {
     pub(super) job_attempt: Option<String>,
     #[serde(rename = "jobset.sigs.k8s.io/in-place-restart-attempt")]
     pub(super) in_place_attempt: Option<String>,
+    #[serde(rename = "alpha.jobset.sigs.k8s.io/exclusive-topology")]
+    pub(super) exclusive_topology: Option<String>,
+    #[serde(rename = "alpha.jobset.sigs.k8s.io/node-selector")]
+    pub(super) node_selector_strategy: Option<String>,
     #[serde(rename = "jobset-rs/template-digest")]
     pub(super) digest: Option<String>,
     #[serde(rename = "jobset-rs/was-ready")]

@@ -11,7 +11,7 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, ensure};
 use jobset_admission::TlsOptions;
-use jobset_api::Features;
+use jobset_api::{Features, admission::Syntax};
 
 use self::file::File;
 pub(crate) use self::{address::Address, flags::Flags};
@@ -61,7 +61,7 @@ impl Settings {
     fn resolve(flags: &Flags, file: File, own_namespace: &str) -> anyhow::Result<Self> {
         let watch_namespace = given(flags.watch_namespace.clone());
         if let Some(namespace) = &watch_namespace {
-            check_name("--watch-namespace", namespace, Name::Label)?;
+            check_name("--watch-namespace", namespace, Syntax::Label)?;
         }
         let elect = flags.leader_elect.or(file.leader_election.leader_elect).unwrap_or(true);
         let election = election(file.leader_election, own_namespace)?;
@@ -125,8 +125,8 @@ fn webhooks(
     let certificates = if internal.enable.unwrap_or(true) {
         let service = internal.webhook_service_name.unwrap_or_else(|| "jobset-webhook-service".to_owned());
         let secret = or(internal.webhook_secret_name, "jobset-webhook-server-cert");
-        check_name("internalCertManagement.webhookServiceName", &service, Name::Service)?;
-        check_name("internalCertManagement.webhookSecretName", &secret, Name::Subdomain)?;
+        check_name("internalCertManagement.webhookServiceName", &service, Syntax::HostName)?;
+        check_name("internalCertManagement.webhookSecretName", &secret, Syntax::Subdomain)?;
         Certificates::Internal { namespace: own_namespace.to_owned(), service, secret }
     } else {
         Certificates::Files(or(file.cert_dir, WEBHOOK_CERTS).into())
@@ -153,8 +153,8 @@ fn election(file: file::LeaderElection, own_namespace: &str) -> anyhow::Result<E
         renew_deadline: duration("renewDeadline", file.renew_deadline, 10)?,
         retry_period: duration("retryPeriod", file.retry_period, 2)?,
     };
-    check_name("leaderElection.resourceName", &election.name, Name::Subdomain)?;
-    check_name("leaderElection.resourceNamespace", &election.namespace, Name::Label)?;
+    check_name("leaderElection.resourceName", &election.name, Syntax::Subdomain)?;
+    check_name("leaderElection.resourceNamespace", &election.namespace, Syntax::Label)?;
     let Election { lease_duration, renew_deadline, retry_period, .. } = election;
     ensure!(
         lease_duration > renew_deadline,
@@ -167,28 +167,8 @@ fn election(file: file::LeaderElection, own_namespace: &str) -> anyhow::Result<E
     Ok(election)
 }
 
-#[derive(Clone, Copy)]
-enum Name {
-    Label,
-    Service,
-    Subdomain,
-}
-
-fn check_name(field: &str, name: &str, kind: Name) -> anyhow::Result<()> {
-    let is_label = |part: &str| {
-        !part.is_empty()
-            && part.trim_matches('-') == part
-            && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-    };
-    let (valid, expected) = match kind {
-        Name::Label => (name.len() <= 63 && is_label(name), "label"),
-        Name::Service => (
-            name.len() <= 63 && is_label(name) && name.starts_with(char::is_lowercase),
-            "label that starts with a letter",
-        ),
-        Name::Subdomain => (name.len() <= 253 && name.split('.').all(is_label), "subdomain"),
-    };
-    ensure!(valid, "{field}: must be a lower-case DNS {expected}, not {name:?}");
+fn check_name(field: &str, name: &str, syntax: Syntax) -> anyhow::Result<()> {
+    ensure!(syntax.allows(name), "{field}: {name:?} must be {}", syntax.description());
     Ok(())
 }
 

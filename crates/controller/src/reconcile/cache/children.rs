@@ -24,9 +24,14 @@ pub(in crate::reconcile) trait Tracked: Clone {
     fn arrive(self, tracker: &mut Tracker) -> Option<Change>;
     fn leave(self, tracker: &mut Tracker) -> Option<Change>;
 
-    /// Whether it can belong to a set at all.
-    fn is_attached(&self) -> bool {
-        true
+    /// What it is filed under within its set, or `None` if it has no place there.
+    fn shelf(&self) -> Option<&str> {
+        Some("")
+    }
+
+    /// The view by which its former tracker finds it, after it has changed hands.
+    fn disowned(self) -> Self {
+        self
     }
 }
 
@@ -63,8 +68,13 @@ impl Tracked for Pod {
         tracker.pod_deleted(self)
     }
 
-    fn is_attached(&self) -> bool {
-        self.job.is_some()
+    fn shelf(&self) -> Option<&str> {
+        self.job.as_deref()
+    }
+
+    fn disowned(mut self) -> Self {
+        self.job = None;
+        self
     }
 }
 
@@ -85,22 +95,33 @@ impl Tracked for Service {
     }
 }
 
-/// The set under which each child is filed, since a child that is orphaned no longer says.
+/// Where each child is filed, since a child that is orphaned no longer says.
 #[derive(Default)]
 pub(super) struct Homes {
-    /// By kind and a keyed hash of the child's UID, which is a tenth of that UID's size.
-    pub(super) sets: HashMap<Kind, HashMap<u64, Uid>>,
+    /// By kind and a keyed hash of the child's UID, which is far smaller than that UID.
+    pub(super) of: HashMap<Kind, HashMap<u64, Home>>,
     hasher: RandomState,
 }
 
+#[derive(Clone, PartialEq)]
+pub(super) struct Home {
+    set: Uid,
+    /// A hash of [`Tracked::shelf`].
+    shelf: u64,
+}
+
 impl Homes {
-    /// Files a child under `set`, and returns where it was before.
-    fn refile<T: Tracked>(&mut self, child: &T, set: Option<Uid>) -> Option<Uid> {
-        let (sets, key) =
-            (self.sets.entry(T::KIND).or_default(), self.hasher.hash_one(child.name_and_uid().1));
-        match set {
-            Some(set) => sets.insert(key, set),
-            None => sets.remove(&key),
+    fn find<T: Tracked>(&self, child: &T, set: Option<Uid>) -> Option<Home> {
+        Some(Home { set: set?, shelf: self.hasher.hash_one(child.shelf()?) })
+    }
+
+    /// Files a child, and returns where it was before.
+    fn refile<T: Tracked>(&mut self, child: &T, home: Option<Home>) -> Option<Home> {
+        let (homes, key) =
+            (self.of.entry(T::KIND).or_default(), self.hasher.hash_one(child.name_and_uid().1));
+        match home {
+            Some(home) => homes.insert(key, home),
+            None => homes.remove(&key),
         }
     }
 }
@@ -112,7 +133,7 @@ impl Cache {
     {
         match seen {
             Seen::Listing => {
-                self.homes.sets.remove(&T::KIND);
+                self.homes.of.remove(&T::KIND);
                 self.slots.values_mut().for_each(|slot| slot.tracker.begin_relist(T::KIND));
             }
             Seen::Applied(Ok(child)) => self.apply_child(child),
@@ -142,13 +163,12 @@ impl Cache {
     fn apply_child<T: Tracked>(&mut self, Child { set, view, .. }: Child<T>) {
         // The map's own copy of the UID, so that all children of a set share one.
         let shared = |set: Uid| self.slots.get_key_value(&set).map_or(set.clone(), |(set, _)| set.clone());
-        let set = set.filter(|_| view.is_attached()).map(shared);
-        if let Some(former) =
-            self.homes.refile(&view, set.clone()).filter(|former| Some(former) != set.as_ref())
-        {
-            self.evict(&former, view.clone());
+        let home = self.homes.find(&view, set.map(shared));
+        let former = self.homes.refile(&view, home.clone());
+        if let Some(former) = former.filter(|former| Some(former) != home.as_ref()) {
+            self.evict(&former.set, view.clone().disowned());
         }
-        if let Some(set) = set {
+        if let Some(Home { set, .. }) = home {
             let change = view.arrive(&mut self.slots.entry(set.clone()).or_default().tracker);
             self.changed(&set, change, T::EVENT);
         }
@@ -162,8 +182,12 @@ impl Cache {
                 self.changed(&set, change, "name_freed");
             }
         }
-        if let Some(set) = self.homes.refile(&view, None).or(set) {
-            self.evict(&set, view);
+        match (self.homes.refile(&view, None), self.homes.find(&view, set)) {
+            (Some(former), home) if Some(&former) != home.as_ref() => {
+                self.evict(&former.set, view.disowned())
+            }
+            (_, Some(home)) => self.evict(&home.set, view),
+            (_, None) => {}
         }
     }
 

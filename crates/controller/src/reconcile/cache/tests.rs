@@ -52,7 +52,10 @@ where
 {
     let mut garbled = child("js-w-0", 2, Some("js"));
     garbled["metadata"]["deletionTimestamp"] = "never".into();
+    let mut handed_on = child("js-w-0", 2, Some("js"));
+    handed_on["metadata"]["ownerReferences"][1]["uid"] = "another-job".into();
     let endings = [
+        vec![Seen::Applied(read(&handed_on)), Seen::Deleted(read(&handed_on))],
         vec![Seen::Deleted(read(&child("js-w-0", 2, Some("js"))))],
         vec![Seen::Applied(read(&child("js-w-0", 2, None)))],
         vec![
@@ -68,7 +71,7 @@ where
         assert_eq!(cache.slots.len(), 1, "a {} waits for its set", T::EVENT);
         ending.into_iter().for_each(|seen| cache.see_child::<T>(seen));
         assert!(cache.slots.is_empty(), "{} case {case}", T::EVENT);
-        assert!(cache.homes.sets.values().all(HashMap::is_empty), "{} case {case}", T::EVENT);
+        assert!(cache.homes.of.values().all(HashMap::is_empty), "{} case {case}", T::EVENT);
         assert!(woken(&mut cache).is_empty());
     }
 }

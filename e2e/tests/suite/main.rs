@@ -18,4 +18,5 @@ mod nonsense;
 mod ordering;
 mod story;
 mod suspension;
+mod teardown;
 mod test_bed;

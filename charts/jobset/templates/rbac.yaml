@@ -8,12 +8,13 @@ kind: ClusterRole
 {{ include "jobset.clusterMetadata" (list . "controller") }}
 rules:
 - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch, delete]}
-- {apiGroups: [jobset.x-k8s.io], resources: [jobsets/status], verbs: [update, patch]}
+- {apiGroups: [jobset.x-k8s.io], resources: [jobsets/status], verbs: [update]}
 # Some clusters ask for this before a child may block its owner's deletion.
 - {apiGroups: [jobset.x-k8s.io], resources: [jobsets/finalizers], verbs: [update]}
-- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, update, patch, delete]}
 - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
-- {apiGroups: [""], resources: [services, persistentvolumeclaims], verbs: [get, list, watch, create]}
+- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 {{- if eq .Values.controller.teardown "direct" }}
@@ -35,7 +36,7 @@ kind: ClusterRole
 {{ include "jobset.clusterMetadata" (list . "controller-cluster") }}
 rules:
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
-- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list, watch]}
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 # To check who asks for metrics.
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}

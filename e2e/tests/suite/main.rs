@@ -17,6 +17,7 @@ mod limits;
 mod metrics;
 mod nonsense;
 mod ordering;
+mod plugin;
 mod story;
 mod suspension;
 mod teardown;

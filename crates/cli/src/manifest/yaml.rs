@@ -110,13 +110,7 @@ impl<'a> Builder<'a> {
                     ErrorKind::UnknownAnchor => {
                         "no anchor of this name comes earlier in the same document".to_owned()
                     }
-                    _ if self.text[at..end].lines().next().is_some_and(|line| line.contains('\u{a0}')) => {
-                        format!(
-                            "{}; the line has a no-break space (U+00A0), which YAML takes for a letter",
-                            error.info()
-                        )
-                    }
-                    _ => error.info(),
+                    _ => error.info() + hint(&self.text[start..end], at - start),
                 };
                 Err(Finding::error(at..at, format!("invalid YAML: {cause}")))
             }
@@ -268,6 +262,18 @@ fn merge_sources<'a>(value: &'a Rc<Node>, key: &Span) -> Result<Vec<(&'a String,
         all.extend(fields);
     }
     Ok(all)
+}
+
+/// The likely cause of a syntax error. The parser often stumbles a line or two after it.
+fn hint(text: &str, at: usize) -> &'static str {
+    let line_end = text[at..].find('\n').map_or(text.len(), |length| at + length);
+    let cause = |line: &str| match line.trim_start() {
+        _ if line.contains('\u{a0}') => Some("; there is a no-break space (U+00A0), which YAML takes for a letter"),
+        line if line.starts_with("//") => Some("; `//` does not start a comment, `#` does"),
+        line if line.starts_with("```") => Some("; remove the Markdown fence"),
+        _ => None,
+    };
+    text[..line_end].lines().rev().take(3).find_map(cause).unwrap_or_default()
 }
 
 fn too_deep(span: Span) -> Finding {

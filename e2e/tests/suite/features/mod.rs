@@ -7,6 +7,8 @@ mod agent_process;
 mod claims;
 mod elastic;
 mod in_place;
+mod placement;
+mod racks;
 mod resume;
 
 use std::{fs, sync::Arc};

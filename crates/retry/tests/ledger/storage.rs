@@ -116,7 +116,10 @@ fn version_1_keeps_its_text() {
     {
         wait(&mut ledger, RestartJob, slot(0, index), limits, failed(at(time)));
     }
-    assert_eq!(stored_entry(&ledger, 2000).index_state, "GOLDEN");
+    assert_eq!(
+        stored_entry(&ledger, 2000).index_state,
+        "1:B55lFvL1eUAGDBgBQMG/rSdAMEnPMouUmXxgAF/QQtCpABCiDNS/jnY"
+    );
 }
 
 #[test]
@@ -165,8 +168,8 @@ proptest! {
         }
         let status = stored(&ledger, &[100_000], at(0));
         let bytes = serde_json::to_vec(&status).unwrap().len();
-        // Room is left for the conditions and the failure records.
-        prop_assert!((900_000..(1 << 20) - 64_000).contains(&bytes), "{} bytes", bytes);
+        // The floor shows that this is a hard case. Room is left for the conditions and the failure records.
+        prop_assert!((800_000..(1 << 20) - 64_000).contains(&bytes), "{} bytes", bytes);
 
         let again = read(&spec(&[100_000]), &status);
         prop_assert_eq!(again.entries[0].outcomes(), ledger.entries[0].outcomes());

@@ -1,0 +1,81 @@
+use serde_json::json;
+
+use crate::scene::State::*;
+use crate::scene::{Scene, at};
+
+#[test]
+fn success_is_judged_first_then_the_deadline_then_failures() {
+    let of_a = |operator| json!({"operator": operator, "targetReplicatedJobs": ["a"]});
+    for (success, deadline, states, expected) in [
+        (json!(null), 101, [Complete, Complete, Ready], "Running"),
+        (json!(null), 101, [Complete, Complete, Succeeding], "AllJobsCompleted"),
+        (json!(null), 101, [Complete, Complete, Failing], "FailedJobs"),
+        (json!(null), 100, [Complete, Complete, Failing], "DeadlineExceeded"),
+        (of_a("All"), 101, [Complete, Ready, Complete], "Running"),
+        (of_a("All"), 100, [Complete, Succeeding, Failed], "AllJobsCompleted"),
+        (of_a("Any"), 101, [Ready, Ready, Complete], "Running"),
+        (of_a("Any"), 101, [Failed, Complete, Ready], "AllJobsCompleted"),
+    ] {
+        let spec = json!({"successPolicy": success, "activeDeadlineSeconds": deadline});
+        let jobs: Vec<_> = ["a-0", "a-1", "b-0"].into_iter().zip(states).collect();
+        let planned = Scene::new(&[("a", 2), ("b", 1)], spec).jobs(&jobs).plan();
+        assert_eq!(planned.state(), expected, "{success} {deadline} {states:?}");
+    }
+}
+
+#[test]
+fn failed_indexes_end_the_set_by_its_limits() {
+    for (field, limit, last, expected) in [
+        ("maxActive", json!(4), Ready, "Running"),
+        ("maxActive", json!(4), Complete, "FailedIndexes"),
+        ("toleratedFailedIndexes", json!(1), Complete, "FailedIndexes"),
+        ("toleratedFailedIndexes", json!("50%"), Complete, "AllJobsCompleted"),
+        ("maxFailedIndexes", json!(2), Ready, "Running"),
+        ("maxFailedIndexes", json!("49%"), Ready, "MaxFailedIndexesExceeded"),
+    ] {
+        let spec = json!({
+            "failurePolicy": {"rules": [{"name": "r", "action": "FailJob"}]},
+            "indexPolicies": [{"replicatedJob": "w", field: limit}],
+        });
+        let jobs = [("w-0", Failed), ("w-1", Complete), ("w-2", Failed), ("w-3", last)];
+        let planned = Scene::new(&[("w", 4)], spec).jobs(&jobs).plan();
+        assert_eq!(planned.state(), expected, "{field} {limit} {last:?}");
+        assert_eq!(planned.status["replicatedJobsStatus"][0]["failedIndexes"], "0,2");
+    }
+}
+
+#[test]
+fn a_spent_budget_names_its_limit() {
+    for (policy, per_index, expected) in [
+        (json!({"maxRestarts": 1}), json!(null), "ReachedMaxRestarts"),
+        (
+            json!({"maxRestarts": 9, "maxConsecutiveRestarts": 1}),
+            json!(null),
+            "ReachedMaxConsecutiveRestarts",
+        ),
+        (json!({"maxRestarts": 9}), json!(1), "FailedIndexes"),
+        (json!({"maxRestarts": 0}), json!(2), "Running"),
+    ] {
+        let indexes = json!([{"replicatedJob": "w", "maxRestartsPerIndex": per_index}]);
+        let planned = Scene::new(&[("w", 1)], json!({"failurePolicy": policy, "indexPolicies": indexes}))
+            .with("/spec/failurePolicy", "rules", json!([{"name": "r", "action": "RestartJob"}]))
+            .jobs(&[("w-0", Failed)])
+            .after_saving()
+            .without_jobs()
+            .job("w-0", Failed, (0, 1))
+            .plan();
+        assert_eq!(planned.state(), expected, "{policy} {per_index}");
+    }
+}
+
+#[test]
+fn a_finished_set_keeps_its_verdict_until_its_ttl() {
+    let scene = Scene::new(&[("w", 1)], json!({"ttlSecondsAfterFinished": 30}))
+        .jobs(&[("w-0", Complete)])
+        .after_saving()
+        .without_jobs();
+    let planned = scene.clone().jobs(&[("w-0", Failed)]).plan_at(29);
+    assert_eq!((planned.state(), planned.wake_at), ("AllJobsCompleted", Some(at(30))));
+    assert_eq!(scene.plan_at(29).writes, [""; 0]);
+    assert_eq!(scene.plan_at(30).writes, ["delete the set"]);
+}

@@ -1,0 +1,64 @@
+use serde_json::{Value, json};
+
+use crate::scene::State::*;
+use crate::scene::{Scene, at};
+
+fn exit(code: i32, reason: &str, second: i64) -> Value {
+    json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": at(-90), "finishedAt": at(second)}})
+}
+
+fn pod(phase: &str, state: Value, last: Value) -> Value {
+    json!({"phase": phase, "containerStatuses": [{"name": "main", "state": state, "lastState": last}]})
+}
+
+#[test]
+fn only_a_pods_own_failure_picks_a_rule() {
+    let failed = |code, reason, second| pod("Failed", exit(code, reason, second), json!({}));
+    let crash_loop = pod("Running", json!({"waiting": {"reason": "CrashLoopBackOff"}}), exit(2, "Error", -9));
+    let mut preempted = failed(143, "Error", -3);
+    preempted["conditions"] = json!([
+        {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler", "lastTransitionTime": at(-5)},
+    ]);
+    // It was told to stop five seconds ago.
+    let stopped = json!({"deletionTimestamp": at(25), "deletionGracePeriodSeconds": 30});
+    for (metadata, status, rule) in [
+        (json!({}), failed(2, "Error", -9), "two"),
+        (json!({}), failed(1, "Error", -9), "other"),
+        (json!({}), failed(137, "OOMKilled", -9), "memory"),
+        (json!({}), failed(143, "Error", -9), "other"),
+        (json!({}), pod("Succeeded", exit(0, "Completed", -3), exit(2, "Error", -9)), "rest"),
+        (stopped.clone(), failed(2, "Error", -9), "two"),
+        (stopped.clone(), failed(2, "Error", -3), "rest"),
+        (stopped.clone(), failed(143, "Error", -5), "rest"),
+        (stopped.clone(), crash_loop, "two"),
+        (stopped, preempted, "moved"),
+    ] {
+        let rules = json!([
+            {"name": "two", "action": "FailJob", "onExitCodes": {"operator": "In", "values": [2]}},
+            {"name": "memory", "action": "FailJob", "onPodFailureReasons": ["OOMKilled"]},
+            {"name": "other", "action": "FailJob", "onExitCodes": {"operator": "NotIn", "values": [2]}},
+            {"name": "moved", "action": "FailJob", "onPodFailureReasons": ["Disrupted"]},
+            {"name": "rest", "action": "FailJob"},
+        ]);
+        let planned = Scene::new(&[("w", 1)], json!({"failurePolicy": {"rules": rules}}))
+            .jobs(&[("w-0", Failing)])
+            .pod("w-0", 0, metadata.clone(), status.clone())
+            .plan();
+        assert_eq!(planned.status["failures"][0]["rule"], rule, "{metadata} {status}");
+    }
+}
+
+#[test]
+fn the_record_names_the_pod_that_matched() {
+    let rule = json!({"name": "r", "action": "RestartJob", "onExitCodes": {"operator": "In", "values": [3]}});
+    let policy = json!({"maxRestarts": 1, "avoidNodeAfterFailures": 1, "rules": [rule]});
+    let status = Scene::new(&[("w", 1)], json!({"failurePolicy": policy}))
+        .jobs(&[("w-0", Failed)])
+        .pod("w-0", 0, json!({}), pod("Failed", exit(1, "Error", -9), json!({})))
+        .pod("w-0", 1, json!({}), pod("Failed", exit(3, "Error", -8), json!({})))
+        .plan()
+        .status;
+    let named = ["pod", "node", "container", "exitCode"].map(|field| &status["failures"][0][field]);
+    assert_eq!(json!(named), json!(["js-w-0-1", "node-1", "main", 3]));
+    assert_eq!(status["avoidedNodes"], json!(["node-1"]));
+}

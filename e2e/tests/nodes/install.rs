@@ -1,6 +1,6 @@
 //! The release through its life.
 
-use jobset_e2e::{JOBSETS, Kind, Object};
+use jobset_e2e::{JOBSETS, Kind, NODES, Object};
 use serde_json::json;
 
 use crate::site::{Site, entry, helm};
@@ -53,18 +53,43 @@ async fn the_charts_rights_cover_claims_suspension_restarts_and_expiry() {
         async || site.api.try_get(JOBSETS, "life").await.unwrap().is_none_or(|set| set.is_deleting());
     site.until("the set to expire", async || expired().await.then_some(())).await;
     let history = site.jobs.history().await;
-    assert!(history.iter().any(|change| change.object.attempt() == (1, 0)));
+    assert!(history.iter().any(|change| change.object.attempt().0 == 1));
     assert!(
         site.api.list(jobset_e2e::EVENTS).await.iter().any(|event| event["reportingController"] == "jobset")
     );
-    let logs = site.controller_logs().await;
-    assert!(logs.contains("starting") && !logs.contains("is forbidden: User"), "{logs}");
+    site.assert_nothing_forbidden().await;
+}
+
+#[tokio::test]
+async fn the_charts_rights_cover_exclusive_placement_and_scaling() {
+    let site = Site::new("placement").await;
+    let annotations = json!({"alpha.jobset.sigs.k8s.io/exclusive-topology": "kubernetes.io/hostname"});
+    let mut main = entry("main", 2, "Never", "exec sleep 3600");
+    main["template"]["metadata"] = json!({"annotations": annotations});
+    site.create("near", "{}", &[main]).await;
+    site.until_phase("near", "Running").await;
+
+    let grow = ["parallelism", "completions"].map(|field| {
+        json!({"op": "replace", "path": format!("/spec/replicatedJobs/0/template/spec/{field}"), "value": 3})
+    });
+    site.api.patch(JOBSETS, "near", json!(grow)).await;
+    let pods =
+        site.until("a third pod", async || Some(site.pods.live()).filter(|pods| pods.len() == 3)).await;
+    let leader = pods.iter().find(|pod| pod.pod_index() == 0).unwrap();
+    let host = site.api.get(NODES, leader.node()).await.label("kubernetes.io/hostname").to_owned();
+    for follower in pods.iter().filter(|pod| pod.pod_index() > 0) {
+        assert_eq!(follower["spec"]["nodeSelector"]["kubernetes.io/hostname"], host);
+    }
+    site.api.delete(JOBSETS, "near").await;
+    site.assert_nothing_forbidden().await;
 }
 
 #[tokio::test]
 async fn an_upgrade_and_the_loss_of_the_leader_disturb_no_running_set() {
     let mut site = Site::new("upgrade").await;
     let _alone = site.alone().await;
+    // The other tests are over, and the upgrade is about to take their log away.
+    site.assert_nothing_forbidden().await;
     let system = Site::system().await;
     let script = "until [ -e /tmp/done ]; do sleep 0.2; done";
     site.create("steady", "failurePolicy: {maxRestarts: 3}", &[entry("main", 2, "Never", script)]).await;

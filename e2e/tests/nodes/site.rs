@@ -59,9 +59,11 @@ pub(crate) struct Site {
 impl Site {
     pub(crate) async fn new(name: &str) -> Self {
         static INSTALLED: OnceCell<()> = OnceCell::const_new();
+        // Taken first, so that no test queues behind the one that waits to be alone.
+        let shared = Some(CONTROLLER.read().await);
         INSTALLED.get_or_init(install).await;
         let site = Self::open(&format!("jobset-test-{name}"), json!({"jobset-rs/test": ""})).await;
-        Self { shared: Some(CONTROLLER.read().await), ..site }
+        Self { shared, ..site }
     }
 
     /// Waits until no other test is running, and keeps it so.
@@ -124,7 +126,13 @@ impl Site {
         format!("{}\n{}", objects.stdout, self.controller_logs().await)
     }
 
-    pub(crate) async fn controller_logs(&self) -> String {
+    /// Fails if RBAC has refused the controller anything.
+    pub(crate) async fn assert_nothing_forbidden(&self) {
+        let logs = self.controller_logs().await;
+        assert!(logs.contains("starting") && !logs.contains("is forbidden: User"), "{logs}");
+    }
+
+    async fn controller_logs(&self) -> String {
         let args = ["logs", "-n", SYSTEM, "-l", "app.kubernetes.io/component=controller", "--tail=-1"];
         self.kubectl.try_run(&args, "").await.stdout
     }

@@ -50,7 +50,9 @@ async fn exit_codes_and_an_oom_kill_pick_their_rules_under_on_failure() {
 #[tokio::test]
 async fn a_restart_begins_while_a_sibling_that_ignores_sigterm_is_in_its_grace_period() {
     let site = Site::new("grace").await;
-    let script = "trap '' TERM; touch /tmp/deaf; until [ -e /tmp/fail ]; do sleep 0.2; done; exit 1";
+    // The second attempt does stop, or deleting the namespace would take the whole grace period.
+    let script = r#"if [ "$ATTEMPT" = 0 ]; then trap '' TERM; else trap exit TERM; fi
+        touch /tmp/deaf; until [ -e /tmp/fail ]; do sleep 0.2; done; exit 1"#;
     let mut pair = entry("pair", 2, "Never", script);
     // Longer than any wait here, so the sibling cannot run out of it first.
     pair["template"]["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 600.into();
@@ -79,8 +81,5 @@ async fn a_restart_begins_while_a_sibling_that_ignores_sigterm_is_in_its_grace_p
 
     exec(sibling.name(), "touch /tmp/fail").await;
     site.until("the pair's new pod", async || running("grace-pair-0", (1, 0), 1)).await;
-    // Or deleting the namespace would take the whole grace period.
     site.api.delete(jobset_e2e::JOBSETS, "grace").await;
-    let quick = ["delete", "pods", "--all", "--grace-period=1", "--wait=false"];
-    site.kubectl.try_run(&quick, "").await;
 }

@@ -63,12 +63,17 @@ pub fn undecodable(set: &Value, old: Option<&Value>) -> Vec<Violation> {
 /// Checks a new set that has its defaults and has passed the schema.
 pub fn validate_create(set: &Value, features: Features) -> Findings {
     let mut findings = rules::check(set, features);
+    check_size(set, &Value::Null, &mut findings);
+    findings
+}
+
+/// A stored set that is too large already is not held to the limit, or it could not be suspended.
+fn check_size(set: &Value, old: &Value, findings: &mut Findings) {
     let size = set["spec"].to_string().len();
-    if size > MAX_SPEC_BYTES {
+    if size > MAX_SPEC_BYTES && old["spec"].to_string().len() <= MAX_SPEC_BYTES {
         let message = format!("is {size} bytes as JSON, and may be at most {MAX_SPEC_BYTES}");
         findings.exceed(FieldPath::spec(), ViolationKind::TooLong, MAX_SPEC_BYTES, message);
     }
-    findings
 }
 
 /// Checks what an update changes. Whatever is already wrong with `old` neither blocks it nor is
@@ -79,6 +84,7 @@ pub fn validate_update(set: &Value, old: &Value, features: Features) -> Findings
         return Findings::default();
     }
     let mut findings = immutable::check(set, old, features);
+    check_size(set, old, &mut findings);
     let (now, before) = (rules::check(set, features), rules::check(old, features));
     // Of a set that cannot be decoded, nobody can tell what else was wrong before.
     if before

@@ -157,7 +157,8 @@ async fn a_retained_claim_is_used_again() {
         assert_eq!(fields(&status), [format!("spec.volumeClaimPolicies[0].templates[0].{field}")]);
     }
     let again = bed.api.create(JOBSETS, &set("1073741824", "Retain")).await;
-    bed.until_job("js-w-0", "of the new set", |job| job.label("jobset-uid") == again.uid()).await;
+    let is_new = |job: &Value| job.label("jobset.sigs.k8s.io/jobset-uid") == again.uid();
+    bed.until_job("js-w-0", "of the new set", is_new).await;
     assert_eq!(bed.api.get(PVCS, "data-js").await.uid(), claim.uid());
 }
 

@@ -127,8 +127,11 @@ pub(crate) async fn dry_run(api: &Api, kind: Kind, object: &Value) -> kube::Resu
 }
 
 pub(crate) async fn until_admission_works(api: &Api) {
+    // A dry run, too, fails on a name that is taken.
+    let mut unused = plain("");
+    unused["metadata"]["name"] = "unused".into();
     eventually("both webhooks to answer", async || {
-        let defaulted = dry_run(api, JOBSETS, &plain("")).await.ok()?["spec"]["network"].is_object();
+        let defaulted = dry_run(api, JOBSETS, &unused).await.ok()?["spec"]["network"].is_object();
         let refused = dry_run(api, JOBSETS, &plain("managedBy: nobody")).await.err()?;
         (defaulted && refused.to_string().contains("spec.managedBy")).then_some(())
     })
@@ -186,7 +189,11 @@ pub(crate) async fn connect(
 ) -> std::io::Result<TlsStream<TcpStream>> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(bundle.as_bytes()).map(Result::unwrap));
-    let config = ClientConfig::builder_with_protocol_versions(versions)
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube's client uses")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ClientConfig::builder_with_provider(provider.into())
+        .with_protocol_versions(versions)
+        .unwrap()
         .with_root_certificates(roots)
         .with_no_client_auth();
     let stream = TcpStream::connect((LOOPBACK, port)).await?;

@@ -55,6 +55,17 @@ fn what_a_go_client_does_to_a_set_is_undone() {
 }
 
 #[test]
+fn an_update_cannot_take_a_spec_past_the_limit_on_size() {
+    let small = stored(&manifest("spec.suspend = true"));
+    let mut large = small.clone();
+    let pod = &mut large["spec"]["replicatedJobs"][0]["template"]["spec"]["template"];
+    pod["metadata"]["annotations"]["note"] = "x".repeat(MAX_SPEC_BYTES).into();
+    let violations = |new, old| updated(new, old, Features::default()).1.violations;
+    assert_violations(&violations(&large, &small), "TooLong spec", "grown");
+    assert_violations(&violations(&edited(&large, "spec.suspend = false"), &large), "", "stored so");
+}
+
+#[test]
 fn a_zero_that_means_something_is_an_edit() {
     assert_updates(
         "POD.restartPolicy = Never; JOB.template.metadata.labels = {a: ''}",

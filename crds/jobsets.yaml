@@ -1056,7 +1056,6 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required: []
                                                   type: object
                                                 prefix:
                                                   type: string
@@ -1066,7 +1065,6 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required: []
                                                   type: object
                                               type: object
                                             type: array
@@ -1761,7 +1759,6 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required: []
                                                   type: object
                                                 prefix:
                                                   type: string
@@ -1771,7 +1768,6 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required: []
                                                   type: object
                                               type: object
                                             type: array
@@ -2391,7 +2387,6 @@ spec:
                                           name:
                                             default: ""
                                             type: string
-                                        required: []
                                         type: object
                                         x-kubernetes-map-type: atomic
                                       type: array
@@ -2498,7 +2493,6 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required: []
                                                   type: object
                                                 prefix:
                                                   type: string
@@ -2508,7 +2502,6 @@ spec:
                                                       type: string
                                                     optional:
                                                       type: boolean
-                                                  required: []
                                                   type: object
                                               type: object
                                             type: array
@@ -3408,7 +3401,6 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               user:
@@ -3427,7 +3419,6 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               volumeID:
@@ -3465,7 +3456,6 @@ spec:
                                                 type: string
                                               optional:
                                                 type: boolean
-                                            required: []
                                             type: object
                                           csi:
                                             properties:
@@ -3478,7 +3468,6 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               readOnly:
@@ -3693,7 +3682,6 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                             required:
@@ -3788,7 +3776,6 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               targetPortal:
@@ -3916,7 +3903,6 @@ spec:
                                                           type: string
                                                         optional:
                                                           type: boolean
-                                                      required: []
                                                       type: object
                                                     downwardAPI:
                                                       properties:
@@ -4009,7 +3995,6 @@ spec:
                                                           type: string
                                                         optional:
                                                           type: boolean
-                                                      required: []
                                                       type: object
                                                     serviceAccountToken:
                                                       properties:
@@ -4070,7 +4055,6 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               user:
@@ -4096,7 +4080,6 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               sslEnabled:
@@ -4157,7 +4140,6 @@ spec:
                                                   name:
                                                     default: ""
                                                     type: string
-                                                required: []
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               volumeName:
@@ -4464,7 +4446,6 @@ spec:
                               phase:
                                 type: string
                             type: object
-                        required: []
                         type: object
                       maxItems: 50
                       type: array

@@ -104,6 +104,10 @@ fn relax_required(kind: &str, schema: &mut Value) {
     };
     if let Some(Value::Array(required)) = schema.get_mut("required") {
         required.retain(|field| field != optional);
+        // The server drops an empty list, and the stored CRD would then never equal the applied one.
+        if required.is_empty() {
+            schema.as_object_mut().and_then(|keywords| keywords.remove("required"));
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::admission::finding::{did_you_mean, quote};
 use crate::admission::json::{containers, items};
 use crate::admission::restore::{ADDED_TO_POLICY, ADDED_TO_RULE, ADDED_TO_SPEC};
 use crate::admission::{FieldPath, Findings};
-use crate::{Action, FailurePolicy, Rule, keys, resolve_amount};
+use crate::{Action, FailurePolicy, RestartStrategy, Rule, keys, resolve_amount};
 
 /// The reasons of pods that never started, which only the startup deadline turns into failures.
 const STARTUP_REASONS: &[&str] = &[
@@ -118,7 +118,26 @@ fn on_rules(
             let message = format!("never matches: no targeted entry has a container {}", quote(container));
             findings.warn(path.fields("onExitCodes.containerName"), message);
         }
+        if policy.value.restart_strategy == RestartStrategy::InPlaceRestart {
+            on_restarts_in_place(rule, &targets, &path, findings);
+        }
         on_reasons(rule, policy.value.startup_deadline_seconds.is_some(), &path, findings);
+    }
+}
+
+/// Rules judge failed Jobs, and with an endless `backoffLimit` a pod's failure does not fail its Job.
+fn on_restarts_in_place(rule: &Rule, targets: &[&Entry], path: &FieldPath, findings: &mut Findings) {
+    let fails_by_pod = |entry: &&Entry| {
+        ["podFailurePolicy", "backoffLimitPerIndex"].iter().any(|field| !entry.job()[field].is_null())
+    };
+    let by_reason = rule.on_pod_failure_reasons.iter().any(|reason| !STARTUP_REASONS.contains(&&**reason));
+    let filters = [("onExitCodes", rule.on_exit_codes.is_some()), ("onPodFailureReasons", by_reason)];
+    if let Some((field, _)) = filters.iter().find(|(_, is_set)| *is_set)
+        && !targets.iter().any(fails_by_pod)
+    {
+        let message = "with InPlaceRestart such a failure is charged to maxRestarts and asks no rule, \
+                       unless a podFailurePolicy in the template fails the Job";
+        findings.warn(path.field(field), message);
     }
 }
 

@@ -88,6 +88,23 @@ fn filters_that_never_match() {
 }
 
 #[test]
+fn pod_filters_that_a_restart_in_place_passes_by() {
+    let by_code = "RULE.onExitCodes = {operator: In, values: [1]}";
+    let failing =
+        "JOB.podFailurePolicy.rules = [{action: FailJob, onExitCodes: {operator: In, values: [1]}}]";
+    assert_warnings(
+        &format!("{IN_PLACE}; RULE.action = FailJobSet"),
+        &[
+            ("", &[]),
+            (by_code, &["RULE.onExitCodes"]),
+            (&format!("{by_code}; {failing}"), &[]),
+            ("RULE.onPodFailureReasons = [Disrupted]", &["RULE.onPodFailureReasons"]),
+            ("RULE.onPodFailureReasons = [Unschedulable]; POLICY.startupDeadlineSeconds = 9", &[]),
+        ],
+    );
+}
+
+#[test]
 fn sets_that_surprise() {
     let by_selector = "metadata.annotations[alpha.jobset.sigs.k8s.io/node-selector]";
     assert_warnings(

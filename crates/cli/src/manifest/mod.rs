@@ -1,5 +1,6 @@
 //! Reading files as kubectl does, and remembering where each value stands.
 
+mod dialect;
 mod node;
 mod scalar;
 #[cfg(test)]
@@ -105,7 +106,11 @@ impl Manifest {
             return Ok(());
         }
         let Some(items) = items(&root) else {
-            self.objects.push(Object::new(root, None)?);
+            let object = Object::new(root, None)?;
+            if object.value["kind"] == "List" {
+                return Err(Finding::error(object.node.span.clone(), "a List needs `items`, if only `[]`"));
+            }
+            self.objects.push(object);
             return Ok(());
         };
         let list = Object::new(root.clone(), None)?;

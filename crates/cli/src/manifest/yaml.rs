@@ -9,10 +9,10 @@ use std::rc::Rc;
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, StrInput};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, StrInput, StructureStyle};
 
 use super::node::{Content, Field, Node, Span};
-use super::{MAX_BYTES, scalar};
+use super::{MAX_BYTES, dialect, scalar};
 use crate::finding::Finding;
 
 const MAX_DEPTH: usize = 100;
@@ -40,6 +40,11 @@ struct Builder<'a> {
     size: &'a mut Size,
     /// The greatest depth reached inside the node that is being built.
     deepest: usize,
+    in_flow: bool,
+    /// The end of the latest event.
+    read_to: usize,
+    /// Where a tab is not indentation.
+    shielded: Vec<Span>,
     warnings: &'a mut Vec<Finding>,
 }
 
@@ -56,7 +61,25 @@ pub(super) fn parse(
     let input = mask_lone_dashes(&text[part.clone()], &options);
     let parser = Parser::new_from_str_with_options(&input, options);
     let is_json = serde_json::from_str::<IgnoredAny>(&text[part.clone()]).is_ok();
-    Builder { text, part, is_json, parser, anchors: HashMap::new(), size, deepest: 0, warnings }.document()
+    let (anchors, shielded) = (HashMap::new(), Vec::new());
+    let mut builder = Builder {
+        text,
+        part,
+        is_json,
+        parser,
+        anchors,
+        size,
+        deepest: 0,
+        in_flow: false,
+        read_to: 0,
+        shielded,
+        warnings,
+    };
+    let root = builder.document()?;
+    if !is_json {
+        dialect::check_tabs(text, builder.part, &builder.shielded)?;
+    }
+    Ok(root)
 }
 
 /// kubectl takes `[tar, -xf, -]`, and the YAML standard does not. So the parser gets a `_` for each
@@ -99,6 +122,7 @@ impl<'a> Builder<'a> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => {
                 let bytes = span.byte_range().unwrap_or_default();
+                self.read_to = start + bytes.end;
                 Ok((event, start + bytes.start..start + bytes.end))
             }
             Some(Err(error)) => {
@@ -119,7 +143,10 @@ impl<'a> Builder<'a> {
     }
 
     fn node(&mut self, event: Event<'a>, mut span: Span, depth: usize) -> Result<Rc<Node>, Finding> {
+        let (written, place) = (self.text.get(span.clone()).unwrap_or_default(), span.clone());
+        let refuse = |cause: &str| Finding::error(place.clone(), cause);
         if let Event::Alias(id) = event {
+            dialect::check_alias(written).map_err(refuse)?;
             let Some(Anchor { node, size, height }) = self.anchors.get(&id) else {
                 return Err(Finding::error(span, "this alias stands inside its own anchor"));
             };
@@ -130,22 +157,23 @@ impl<'a> Builder<'a> {
         let (anchor, before) = (event.anchor_id(), *self.size);
         let deepest_outside = std::mem::take(&mut self.deepest);
         self.grow(Size { values: 1, bytes: event.scalar().map_or(0, |(text, _)| text.len()) }, depth, &span)?;
+        let in_flow = self.in_flow;
+        self.in_flow |= matches!(
+            event,
+            Event::SequenceStart(StructureStyle::Flow, ..) | Event::MappingStart(StructureStyle::Flow, ..)
+        );
+        let shields = !in_flow && (self.in_flow || event.scalar().is_some());
         let content = match event {
-            Event::Scalar(_, ScalarStyle::DoubleQuoted, ..)
-                if !self.is_json && self.text[span.clone()].replace(r"\\", "").contains(r"\/") =>
-            {
-                return Err(Finding::error(
-                    span,
-                    r"kubectl does not know the escape `\/`; write `/`, or use single quotes",
-                ));
-            }
             Event::Scalar(text, style, _, tag) => {
+                if !self.is_json {
+                    dialect::check_scalar(written, style, in_flow).map_err(refuse)?;
+                }
                 let tag =
                     tag.as_ref().map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default());
                 let plain = style == ScalarStyle::Plain;
-                let text = if plain && text == "_" { &self.text[span.clone()] } else { &text };
+                let text = if plain && text == "_" { written } else { &text };
                 let value = scalar::resolve(text, plain, tag.as_deref());
-                Content::Scalar(value.map_err(|cause| Finding::error(span.clone(), cause))?)
+                Content::Scalar(value.map_err(|cause| refuse(&cause))?)
             }
             Event::SequenceStart(..) => Content::List(self.items(depth + 1)?),
             _ => {
@@ -161,6 +189,10 @@ impl<'a> Builder<'a> {
                 Content::Map(fields)
             }
         };
+        self.in_flow = in_flow;
+        if shields {
+            self.shielded.push(place.start..self.read_to);
+        }
         let node = Rc::new(Node { span, content });
         if let Some(id) = anchor {
             let size =
@@ -268,7 +300,9 @@ fn merge_sources<'a>(value: &'a Rc<Node>, key: &Span) -> Result<Vec<(&'a String,
 fn hint(text: &str, at: usize) -> &'static str {
     let line_end = text[at..].find('\n').map_or(text.len(), |length| at + length);
     let cause = |line: &str| match line.trim_start() {
-        _ if line.contains('\u{a0}') => Some("; there is a no-break space (U+00A0), which YAML takes for a letter"),
+        _ if line.contains('\u{a0}') => {
+            Some("; there is a no-break space (U+00A0), which YAML takes for a letter")
+        }
         line if line.starts_with("//") => Some("; `//` does not start a comment, `#` does"),
         line if line.starts_with("```") => Some("; remove the Markdown fence"),
         _ => None,

@@ -25,8 +25,12 @@ async fn bed_with_logs(node: &str) -> (Bed, watch::Sender<()>) {
 
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-    let config = rustls::ServerConfig::builder().with_no_client_auth();
-    let tls = tokio_rustls::TlsAcceptor::from(Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap()));
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let config = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = config.unwrap().with_no_client_auth();
+    let tls = tokio_rustls::TlsAcceptor::from(Arc::new(
+        config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap(),
+    ));
     let (open, closed) = watch::channel(());
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
@@ -36,7 +40,9 @@ async fn bed_with_logs(node: &str) -> (Bed, watch::Sender<()>) {
                 let mut head = String::new();
                 while stream.read_line(&mut head).await? > 2 {}
                 let asked = head.split(' ').nth(1).unwrap_or_default();
-                let answer = format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{asked}\n\x1b[31mred\x1b[0m\x07\r\n");
+                let answer = format!(
+                    "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{asked}\n\x1b[31mred\x1b[0m\x07\r\n"
+                );
                 stream.write_all(answer.as_bytes()).await?;
                 stream.flush().await?;
                 if asked.contains("follow=true") && !asked.contains("previous=true") {

@@ -20,12 +20,20 @@ impl Plugin {
         for name in ["kubectl-jobset", "kubectl_complete-jobset"] {
             std::os::unix::fs::symlink(binary("kubectl-jobset"), dir.join(name)).unwrap();
         }
-        let flags = vec![format!("--kubeconfig={}", bed.plane.kubeconfig().display()), "-n".into(), bed.api.namespace.clone()];
+        let flags = vec![
+            format!("--kubeconfig={}", bed.plane.kubeconfig().display()),
+            "-n".into(),
+            bed.api.namespace.clone(),
+        ];
         Self { dir, flags }
     }
 
     fn args(&self, line: &str) -> Vec<String> {
-        ["jobset".into()].into_iter().chain(self.flags.clone()).chain(line.split(' ').map(String::from)).collect()
+        ["jobset".into()]
+            .into_iter()
+            .chain(self.flags.clone())
+            .chain(line.split(' ').map(String::from))
+            .collect()
     }
 
     fn kubectl(&self) -> Command {
@@ -50,5 +58,6 @@ impl Plugin {
 }
 
 async fn until_printed(bed: &Bed, process: &Process, text: &str) {
-    bed.until(&format!("the plugin to print {text:?}"), async || process.log().contains(text).then_some(())).await;
+    bed.until(&format!("the plugin to print {text:?}"), async || process.log().contains(text).then_some(()))
+        .await;
 }

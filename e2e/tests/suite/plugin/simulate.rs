@@ -11,13 +11,17 @@ use crate::story::{entry, manifest, until_failure};
 async fn compare(set: Value, faults: &[(&str, Fate)], phase: &str) {
     let bed = Bed::new().await;
     let flags: String = faults.iter().map(|(fault, _)| format!(" --fail {fault}")).collect();
-    let story = yaml(&Plugin::new(&bed).feed(&format!("simulate - -o json{flags}"), &set.to_string()).await.success());
+    let story = yaml(
+        &Plugin::new(&bed).feed(&format!("simulate - -o json{flags}"), &set.to_string()).await.success(),
+    );
     assert_eq!(story.items("/steps").len(), faults.len(), "{story:#}");
 
     bed.api.create(JOBSETS, &set).await;
     let mut jobs = Vec::new();
     for entry in set.items("/spec/replicatedJobs") {
-        jobs.extend((0..entry.number("/replicas")).map(|index| format!("js-{}-{index}", entry.text("/name"))));
+        jobs.extend(
+            (0..entry.number("/replicas")).map(|index| format!("js-{}-{index}", entry.text("/name"))),
+        );
     }
     for (count, (step, (fault, fate))) in (1..).zip(story.items("/steps").iter().zip(faults)) {
         let verdict = &step["verdicts"][0];
@@ -32,11 +36,17 @@ async fn compare(set: Value, faults: &[(&str, Fate)], phase: &str) {
         }
 
         let history = bed.sets.history().await;
-        let recorded = &history.iter().find(|change| change.object.items("/status/failures").len() == count).unwrap().object;
+        let recorded = &history
+            .iter()
+            .find(|change| change.object.items("/status/failures").len() == count)
+            .unwrap()
+            .object;
         assert_eq!(step["restartsRemaining"], recorded["status"]["restartsRemaining"], "{fault}");
         let wait = SignedDuration::from_secs(verdict.number("/waitSeconds"));
         match recorded.time("/status/nextRestartTime") {
-            Some(due) => assert!((before + wait..=after + wait).contains(&due), "{fault}: {wait:#} and {due}"),
+            Some(due) => {
+                assert!((before + wait..=after + wait).contains(&due), "{fault}: {wait:#} and {due}")
+            }
             None => assert!(wait.is_zero(), "{fault}: the real run did not wait"),
         }
         jobs.extend(verdict.items("/restartedJobs").iter().map(|job| job.as_str().unwrap().to_owned()));

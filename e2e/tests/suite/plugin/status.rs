@@ -26,16 +26,32 @@ async fn status_draws_each_index_the_countdown_and_the_failures() {
 
     let plugin = Plugin::new(&bed);
     let text = plugin.run("status jobset/js").await.success();
-    let parts = ["/js: Running", "✓✗↻●", "2/4 finished", "Next restart: in ", "1 of 2 left", "js-w-1: FailJob by rule badInput", "137 (OOMKilled)", " rows"];
+    let parts = [
+        "/js: Running",
+        "✓✗↻●",
+        "2/4 finished",
+        "Next restart: in ",
+        "1 of 2 left",
+        "js-w-1: FailJob by rule badInput",
+        "137 (OOMKilled)",
+        " rows",
+    ];
     assert_mentions(&text, &parts);
     assert!(!text.contains(['\u{1b}', '\u{7}']), "{text:?}");
     for format in ["json", "yaml"] {
         let status = yaml(&plugin.run(&format!("status js -o {format}")).await.success());
         assert_has(&status, "{phase: Running, restartsRemaining: 1}");
-        assert_has(&status["replicatedJobs"][0], "indexes: {succeeded: '0', failed: '1', restarting: '2', running: '3'}");
+        assert_has(
+            &status["replicatedJobs"][0],
+            "indexes: {succeeded: '0', failed: '1', restarting: '2', running: '3'}",
+        );
     }
 
-    for (line, cause) in [("status other", "no JobSet other in namespace"), ("status js --as nobody", "forbidden"), ("status js --context other", "other")] {
+    for (line, cause) in [
+        ("status other", "no JobSet other in namespace"),
+        ("status js --as nobody", "forbidden"),
+        ("status js --context other", "other"),
+    ] {
         let refused = plugin.run(line).await;
         assert_eq!(refused.code, Some(2), "{refused:?}");
         assert_mentions(&refused.stderr, &[cause]);
@@ -46,10 +62,15 @@ async fn status_draws_each_index_the_countdown_and_the_failures() {
 
 #[tokio::test]
 async fn watch_exits_by_the_outcome() {
-    for (fate, code, last) in [(Some(Fate::succeed()), 0, "Completed"), (Some(Fate::exit(1)), 1, "FailedJobs"), (None, 2, "deleted before it finished")] {
+    for (fate, code, last) in [
+        (Some(Fate::succeed()), 0, "Completed"),
+        (Some(Fate::exit(1)), 1, "FailedJobs"),
+        (None, 2, "deleted before it finished"),
+    ] {
         let bed = start([entry("w", 1)], "{}").await;
         let plugin = Plugin::new(&bed);
-        let mut watches = [plugin.spawn("status js --watch", "text"), plugin.spawn("status js -w -o json", "json")];
+        let mut watches =
+            [plugin.spawn("status js --watch", "text"), plugin.spawn("status js -w -o json", "json")];
         for watch in &watches {
             until_printed(&bed, watch, "Running").await;
         }
@@ -79,7 +100,10 @@ async fn suspend_and_resume_stop_and_start_the_pods() {
     assert_mentions(&plugin.run("suspend js").await.success(), &["already suspended"]);
     assert_mentions(&plugin.run("status js").await.success(), &["= 1 suspended"]);
 
-    assert_has(&yaml(&plugin.run("resume js -o yaml").await.success()), "{kind: JobSet, spec: {suspend: false}}");
+    assert_has(
+        &yaml(&plugin.run("resume js -o yaml").await.success()),
+        "{kind: JobSet, spec: {suspend: false}}",
+    );
     assert_ne!(bed.end("js-w-0", FIRST, Fate::succeed()).await.uid(), first.uid());
     bed.until_phase("js", "Completed").await;
     assert_mentions(&plugin.run("suspend js").await.stderr, &["has finished"]);

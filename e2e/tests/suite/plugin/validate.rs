@@ -45,8 +45,14 @@ const BROKEN: &[(Edit, &str)] = &[
     (("name: js", "name: js\nlabel: {}"), "metadata.label"),
     (("name: js", "name: Js"), "metadata.name"),
     (("name: js", "name: js\nlabels: {a: b c}"), "metadata.labels"),
-    (("name: js", "name: js\nannotations: {jobset-rs/policy: 'failurePolicy: {rulez: []}'}"), "jobset-rs/policy"),
-    (("name: js", "name: a-name-that-leaves-no-room-for-the-names-of-its-jobs-or-pods"), "spec.replicatedJobs[0]"),
+    (
+        ("name: js", "name: js\nannotations: {jobset-rs/policy: 'failurePolicy: {rulez: []}'}"),
+        "jobset-rs/policy",
+    ),
+    (
+        ("name: js", "name: a-name-that-leaves-no-room-for-the-names-of-its-jobs-or-pods"),
+        "spec.replicatedJobs[0]",
+    ),
     (("replicas: 2", "replicas: -1"), "spec.replicatedJobs[0].replicas"),
     (("replicas: 2", "replicas: '2'"), "spec.replicatedJobs[0].replicas"),
     (("replicas: 2", "replicas: 2.5"), "spec.replicatedJobs[0].replicas"),
@@ -60,11 +66,20 @@ const BROKEN: &[(Edit, &str)] = &[
     ((IMAGE, "args: [a, null]"), "args[1]"),
     ((ACTION, "- action: Restart"), "rules[0].action"),
     ((ACTION, "- name: idle"), "rules[0].action"),
-    ((ACTION, "- {action: FailJob, targetReplicatedJobs: [x], onJobFailureMessagePatterns: ['(']}"), "rules[0].targetReplicatedJobs[0]"),
+    (
+        (ACTION, "- {action: FailJob, targetReplicatedJobs: [x], onJobFailureMessagePatterns: ['(']}"),
+        "rules[0].targetReplicatedJobs[0]",
+    ),
     ((ACTION, "- {action: FailJob, onExitCodes: {operator: In, values: []}}"), "onExitCodes.values"),
     ((POLICY, "coordinator: {replicatedJob: x}\nfailurePolicy:"), "spec.coordinator.replicatedJob"),
-    ((POLICY, "indexPolicies: [{replicatedJob: w, maxFailedIndexes: 200%}]\nfailurePolicy:"), "maxFailedIndexes"),
-    ((POLICY, "volumeClaimPolicies: [{templates: [{metadata: {name: a, namespace: b}}]}]\nfailurePolicy:"), "metadata.namespace"),
+    (
+        (POLICY, "indexPolicies: [{replicatedJob: w, maxFailedIndexes: 200%}]\nfailurePolicy:"),
+        "maxFailedIndexes",
+    ),
+    (
+        (POLICY, "volumeClaimPolicies: [{templates: [{metadata: {name: a, namespace: b}}]}]\nfailurePolicy:"),
+        "metadata.namespace",
+    ),
     (("kind: JobSet", "kind: JobSet\nstatuz: {}"), "statuz"),
     (("kind: JobSet", "kind: Jobset"), ""),
     (("v1alpha2", "v1"), ""),
@@ -74,6 +89,12 @@ const BROKEN: &[(Edit, &str)] = &[
     (("replicas: 2", "replicas: .inf"), ""),
     ((IMAGE, "image: {{ .Values.image }}"), ""),
     ((IMAGE, "image: *absent"), ""),
+    ((IMAGE, "image: &a.b busybox\nargs: [*a.b]"), ""),
+    ((IMAGE, "image: busybox\nargs: [http://host/?a=b]"), ""),
+    ((IMAGE, "image: busybox\nargs:\n-\ta"), ""),
+    ((IMAGE, r#"image: "\ud83d\ude00""#), ""),
+    (("busybox\n", "busybox\n\t\n"), ""),
+    (("busybox\n", "busybox\n---\n{apiVersion: v1, kind: List, items: null}"), ""),
     ((IMAGE, r#"image: "a\/b""#), ""),
     (("apiVersion", "%YAML 1.1\n---\napiVersion"), ""),
 ];
@@ -83,6 +104,7 @@ const ODD: &[(Edit, usize)] = &[
     (("replicas: 2", "replicas: 010\ngroupName: null"), 0),
     (("replicas: 2", "replicas: 2.0"), 0),
     (("name: js", "generateName: js-\ncreationTimestamp: null"), 0),
+    ((IMAGE, "image:\tbusybox\nargs: [\n\t'?']\nworkingDir: |\n  -\ta?"), 0),
     ((POLICY, "suspend: yes\nfailurePolicy:"), 0),
     ((IMAGE, "image: busybox\nargs: [tar, -xf, -]\nresources: {limits: {cpu: 0.5, memory: 1e9}}"), 0),
     (("busybox\n", "busybox\n  - {<<: *first, name: second}\n"), 0),
@@ -93,7 +115,8 @@ const ODD: &[(Edit, usize)] = &[
 
 fn edited((old, new): Edit) -> String {
     let before = &SOUND[..SOUND.find(old).unwrap()];
-    let column = if old.ends_with('\n') { 0 } else { before.len() - before.rfind('\n').map_or(0, |at| at + 1) };
+    let column =
+        if old.ends_with('\n') { 0 } else { before.len() - before.rfind('\n').map_or(0, |at| at + 1) };
     SOUND.replacen(old, &new.replace('\n', &format!("\n{}", " ".repeat(column))), 1)
 }
 
@@ -105,7 +128,9 @@ enum Expected {
 fn cases(plugin: &Plugin) -> Vec<(PathBuf, Expected)> {
     let mut texts: Vec<(Vec<u8>, _)> = Vec::new();
     texts.extend(BROKEN.iter().map(|(edit, field)| (edited(*edit).into(), Expected::Blames(field))));
-    texts.extend(ODD.iter().map(|(edit, count)| (edited(*edit).into(), Expected::Valid { warnings: Some(*count) })));
+    texts.extend(
+        ODD.iter().map(|(edit, count)| (edited(*edit).into(), Expected::Valid { warnings: Some(*count) })),
+    );
     let windows = format!("\u{feff}{}", SOUND.replace('\n', "\r\n"));
     let list = format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{}]}}"#, yaml(SOUND));
     for form in [windows.encode_utf16().flat_map(u16::to_le_bytes).collect(), windows.into(), list.into()] {
@@ -113,8 +138,14 @@ fn cases(plugin: &Plugin) -> Vec<(PathBuf, Expected)> {
     }
     let write = |(at, (text, expected))| (plugin.dir.write(&format!("{at}.yaml"), text), expected);
     let examples = std::fs::read_dir(repo_path("examples")).unwrap().map(|file| file.unwrap().path());
-    let examples = examples.filter(|path| std::fs::read_to_string(path).is_ok_and(|text| text.contains("\nkind: JobSet")));
-    texts.into_iter().enumerate().map(write).chain(examples.map(|path| (path, Expected::Valid { warnings: None }))).collect()
+    let examples = examples
+        .filter(|path| std::fs::read_to_string(path).is_ok_and(|text| text.contains("\nkind: JobSet")));
+    texts
+        .into_iter()
+        .enumerate()
+        .map(write)
+        .chain(examples.map(|path| (path, Expected::Valid { warnings: None })))
+        .collect()
 }
 
 /// How the two sides differ about one file, if they do.
@@ -126,19 +157,29 @@ async fn difference(bed: &Bed, plugin: &Plugin, file: &Path, expected: &Expected
     let findings = report.items("/findings");
     let agreed = match expected {
         Expected::Valid { warnings } => {
-            let said: Vec<_> = server.stderr.lines().filter_map(|line| line.strip_prefix("Warning: ")).collect();
-            let same = |found: &serde_json::Value| said.contains(&&*format!("{}: {}", found.text("/field"), found.text("/message")));
+            let said: Vec<_> =
+                server.stderr.lines().filter_map(|line| line.strip_prefix("Warning: ")).collect();
+            let same = |found: &serde_json::Value| {
+                said.contains(&&*format!("{}: {}", found.text("/field"), found.text("/message")))
+            };
             (server.code, ours.code) == (Some(0), Some(0))
                 && findings.len() == said.len()
                 && findings.iter().all(same)
                 && warnings.is_none_or(|count| count == said.len())
         }
         Expected::Blames(field) => {
-            let errors: Vec<_> = findings.iter().filter(|found| found["severity"] == "error").map(|found| found.text("/field")).collect();
+            let errors: Vec<_> = findings
+                .iter()
+                .filter(|found| found["severity"] == "error")
+                .map(|found| found.text("/field"))
+                .collect();
             // The server writes a map's key after a dot, or leaves it out.
-            let named = |path: &&str| server.stderr.contains(path.split("[memory]").next().unwrap().trim_end_matches("[a]"));
+            let named = |path: &&str| {
+                server.stderr.contains(path.split("[memory]").next().unwrap().trim_end_matches("[a]"))
+            };
             (server.code, ours.code) == (Some(1), Some(1))
-                && (field.is_empty() || errors.iter().any(|path| path.contains(field)) && errors.iter().all(named))
+                && (field.is_empty()
+                    || errors.iter().any(|path| path.contains(field)) && errors.iter().all(named))
         }
     };
     let text = String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
@@ -159,6 +200,8 @@ async fn validate_agrees_with_a_dry_run() {
 async fn the_schema_for_editors_does_not_get_in_the_way_of_applying_the_folder() {
     let kubectl = jobset_e2e::ControlPlane::shared().await.kubectl("default");
     let crds = repo_path("crds");
-    let applied = kubectl.run(&["apply", "--server-side", "--dry-run=server", "-o", "name", "-f", crds.to_str().unwrap()]).await;
+    let applied = kubectl
+        .run(&["apply", "--server-side", "--dry-run=server", "-o", "name", "-f", crds.to_str().unwrap()])
+        .await;
     assert_eq!(applied, "customresourcedefinition.apiextensions.k8s.io/jobsets.jobset.x-k8s.io\n");
 }

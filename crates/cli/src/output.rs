@@ -1,6 +1,7 @@
 //! Writing to standard output, and keeping other people's text from steering the terminal.
 
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::ValueEnum;
 use serde::Serialize;
@@ -37,8 +38,16 @@ pub(crate) fn print(text: &str) -> io::Result<()> {
     stdout.flush()
 }
 
+static NOTES: AtomicUsize = AtomicUsize::new(0);
+
+/// How many notes have been written, so that a live display can keep clear of them.
+pub(crate) fn notes() -> usize {
+    NOTES.load(Ordering::Relaxed)
+}
+
 /// Writes a line to standard error.
 pub(crate) fn note(text: &str) {
+    NOTES.fetch_add(1, Ordering::Relaxed);
     print_to_stderr(&(plain(text) + "\n"));
 }
 

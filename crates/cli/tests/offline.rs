@@ -159,6 +159,31 @@ fn the_jobs_own_policy_comes_before_the_sets() {
 }
 
 #[test]
+fn a_restart_in_place_asks_no_rule_and_shares_the_budget_with_those_that_do() {
+    let job = "parallelism: 4, completions: 4, backoffLimit: 2147483647, podReplacementPolicy: Failed, \
+               podFailurePolicy: {rules: [{action: FailJob, onExitCodes: {operator: In, values: [7]}}]}";
+    let policy = "failurePolicy: {restartStrategy: InPlaceRestart, maxRestarts: 3, rules: \
+                  [{action: RestartJobAndIgnoreMaxRestarts, onExitCodes: {operator: In, values: [7]}}]}";
+    let manifest = set(policy, &[("name: w, replicas: 3", job)]);
+    let each = |story: &Value, field: &str| -> Value {
+        story["steps"].as_array().unwrap().iter().map(|step| step.pointer(field).cloned()).collect()
+    };
+    let story = simulate("w/0 w/1:exit=7 w/1-2:reason=Disrupted w/2:exit=9,times=5", &manifest);
+    assert_eq!(each(&story, "/inPlace/restarted"), json!([true, null, true, true, false]));
+    assert_eq!(each(&story, "/restartsRemaining"), json!([2, 2, 1, 0, 0]));
+    assert_eq!(column(&story, "restartedJobs"), json!([null, ["s-w-1"], null, null, null]));
+    assert_eq!(story["end"]["reason"], "ReachedMaxRestarts");
+    assert!(story["end"]["message"].as_str().unwrap().contains("main exited with code 9"), "{story:#}");
+
+    let waited = simulate("w/1:exit=7,times=2", &manifest);
+    assert_eq!([&waited["end"]["phase"], &waited["end"]["totalRestarts"]], [&json!("Completed"), &json!(2)]);
+
+    let rule = "restartPolicy: Never, restartPolicyRules: [{action: Restart, exitCodes: {operator: NotIn, values: [0]}}]";
+    let shielded = simulate("w/1:exit=7", &manifest.replace("name: main", &format!("name: main, {rule}")));
+    assert_eq!(each(&shielded, "/inPlace/restarted"), json!([true]));
+}
+
+#[test]
 fn a_policy_in_the_annotation_is_followed() {
     let annotation = "annotations: {jobset-rs/policy: 'failurePolicy: {rules: [{action: FailJob}]}'}";
     let story = simulate(

@@ -5,7 +5,7 @@ use jobset_api::Action;
 use jobset_retry::write_ranges;
 
 use super::kubernetes::BACKOFF_MESSAGE;
-use super::story::{Amount, Step, Story, Verdict};
+use super::story::{Amount, InPlace, Step, Story, Verdict};
 use crate::output::{counted, duration, plain, wrap};
 use crate::status::phase_word;
 
@@ -47,6 +47,7 @@ fn draw_step(step: &Step) -> String {
         (&a.rule, a.action, a.limit, a.streak, own_budget(a))
             == (&b.rule, b.action, b.limit, b.streak, own_budget(b))
     };
+    text.extend(step.in_place.iter().map(draw_in_place));
     text.extend(step.verdicts.chunk_by(alike).map(draw_verdicts));
     if !step.overtaken_jobs.is_empty() {
         text += &fact("Covers:", &format!("{}, at no further cost", job_list(&step.overtaken_jobs)));
@@ -55,6 +56,17 @@ fn draw_step(step: &Step) -> String {
         text += &fact("Avoiding:", &step.avoided_nodes.join(", "));
     }
     text
+}
+
+fn draw_in_place(InPlace { jobs, restarted, budget: Amount { field, value, left } }: &InPlace) -> String {
+    let text = fact("Fails:", &format!("a worker of {}", job_list(jobs)))
+        + &fact("Rules:", "none is asked, because no Job fails");
+    if *restarted {
+        text + &fact("Restarts:", "every worker, in place")
+            + &fact("Budget:", &format!("{field} has {left} of {value} left"))
+    } else {
+        text + &fact("Limit:", &format!("{field} ({value}) is spent")) + &fact("Result:", "the set fails")
+    }
 }
 
 /// Draws verdicts that differ only in their Jobs.

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use crate::target::Target;
 
@@ -106,10 +106,12 @@ impl FromStr for Fault {
                 "node" => fault.node = Some(value.into()),
                 "reason" => fault.set_reason(value)?,
                 "after" => {
-                    let after =
-                        value.parse().ok().filter(|after| (SignedDuration::ZERO..=MAX_AFTER).contains(after));
+                    let span = value.parse::<Span>().ok();
+                    let after = span
+                        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
+                        .filter(|after| (SignedDuration::ZERO..=MAX_AFTER).contains(after));
                     fault.after =
-                        after.ok_or("after must be a duration such as 90s, 15m or 48h, up to a year")?;
+                        after.ok_or("after must be a duration such as 90s, 15m or 2d, up to a year")?;
                 }
                 "times" => {
                     let times = value.parse().ok().filter(|times| (1..=MAX_TIMES).contains(times));
@@ -176,10 +178,10 @@ mod tests {
         ] {
             assert_eq!(text.parse::<Fault>().unwrap().pod, pod, "{text}");
         }
-        let fault: Fault = "w:after=1h30m,times=2,message=a, b: c=d".parse().unwrap();
+        let fault: Fault = "w:after=1d1h30m,times=2,message=a, b: c=d".parse().unwrap();
         assert_eq!(
             (fault.after.as_secs(), fault.times, fault.message.unwrap()),
-            (5400, 2, "a, b: c=d".into())
+            (91_800, 2, "a, b: c=d".into())
         );
     }
 

@@ -15,6 +15,8 @@ pub(super) enum Ending {
     Failed { reason: &'static str, message: String, retries: i64 },
     /// The rule of `podFailurePolicy` at this position has it replace the pod for free.
     Ignored { rule: usize },
+    /// Nothing, since the container or the pod comes back, and every other worker restarts with it.
+    InPlace,
     /// Nothing, since a pod that never starts has not failed.
     Waiting,
 }
@@ -44,7 +46,6 @@ fn container<'a>(job: &'a Value, fault: &Fault) -> anyhow::Result<(&'a str, &'st
 /// The first pod of a Job, as the fault leaves it.
 pub(super) fn pod(job: &Value, fault: &Fault, now: Timestamp) -> anyhow::Result<Value> {
     let (container, field) = container(job, fault)?;
-    let (name, uid) = (job["metadata"]["name"].as_str().unwrap_or_default(), &job["metadata"]["uid"]);
     let condition = |kind: &str, status: &str, reason: &str| json!([{"type": kind, "status": status, "reason": reason, "lastTransitionTime": now}]);
     let state = |state: Value| json!([{"name": container, "restartCount": 0, "state": state}]);
     let status = match fault.pod {
@@ -63,24 +64,46 @@ pub(super) fn pod(job: &Value, fault: &Fault, now: Timestamp) -> anyhow::Result<
             json!({"phase": "Pending", field: state(json!({"waiting": {"reason": reason}}))})
         }
     };
+    let mut pod = running_pod(job, now);
+    (pod["spec"]["nodeName"], pod["status"]) = (fault.node.clone().into(), status);
+    Ok(pod)
+}
+
+pub(super) fn running_pod(job: &Value, now: Timestamp) -> Value {
+    let (name, uid) = (job["metadata"]["name"].as_str().unwrap_or_default(), &job["metadata"]["uid"]);
     let mut labels = job["spec"]["template"]["metadata"]["labels"].clone();
     labels["batch.kubernetes.io/job-name"] = name.into();
     labels["batch.kubernetes.io/controller-uid"] = uid.clone();
     labels["batch.kubernetes.io/job-completion-index"] = "0".into();
-    Ok(json!({
+    json!({
         "metadata": {
             "name": format!("{name}-0"), "namespace": job["metadata"]["namespace"],
             "creationTimestamp": now, "labels": labels,
             "annotations": {"batch.kubernetes.io/job-completion-index": "0"},
             "ownerReferences": [{"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid, "controller": true}],
         },
-        "spec": {"nodeName": fault.node},
-        "status": status,
-    }))
+        "spec": {},
+        "status": {"phase": "Running"},
+    })
+}
+
+/// Whether an `onExitCodes` or `exitCodes` filter takes this code.
+fn takes(filter: &Value, code: i32) -> bool {
+    filter["operator"] == if list(&filter["values"]).contains(&code.into()) { "In" } else { "NotIn" }
+}
+
+/// Whether the container has a restart rule or policy of its own that keeps this exit from its Job.
+fn restarts_by_itself(job: &Value, name: &str, code: i32) -> bool {
+    let pod = &job["spec"]["template"]["spec"];
+    let mut containers = list(&pod["containers"]).iter().chain(list(&pod["initContainers"]));
+    containers.find(|container| container["name"] == name).is_some_and(|container| {
+        matches!(container["restartPolicy"].as_str(), Some("Always" | "OnFailure"))
+            || list(&container["restartPolicyRules"]).iter().any(|rule| takes(&rule["exitCodes"], code))
+    })
 }
 
 /// The messages are Kubernetes' own, because rules match on them.
-pub(super) fn ending(job: &Value, fault: &Fault) -> anyhow::Result<Ending> {
+pub(super) fn ending(job: &Value, fault: &Fault, in_place: bool) -> anyhow::Result<Ending> {
     let (spec, (container, _)) = (&job["spec"], container(job, fault)?);
     if let PodFault::Stuck(_) = fault.pod {
         return Ok(Ending::Waiting);
@@ -90,9 +113,7 @@ pub(super) fn ending(job: &Value, fault: &Fault) -> anyhow::Result<Ending> {
     let matched = list(&spec["podFailurePolicy"]["rules"]).iter().enumerate().find_map(|(position, rule)| {
         let codes = &rule["onExitCodes"];
         let by_code = |code: i32| {
-            codes["containerName"].as_str().is_none_or(|name| name == container)
-                && codes["operator"]
-                    == if list(&codes["values"]).contains(&code.into()) { "In" } else { "NotIn" }
+            codes["containerName"].as_str().is_none_or(|name| name == container) && takes(codes, code)
         };
         let by_disruption = list(&rule["onPodConditions"]).iter().any(|wanted| {
             wanted["type"] == "DisruptionTarget"
@@ -107,6 +128,11 @@ pub(super) fn ending(job: &Value, fault: &Fault) -> anyhow::Result<Ending> {
         };
         Some((position, rule["action"].as_str()?, what))
     });
+    let unseen = matches!(fault.pod, PodFault::Exit { code, .. } if restarts_by_itself(job, container, code));
+    let fatal = matches!(matched, Some((_, "FailJob" | "FailIndex", _))) && !unseen;
+    if in_place && fault.job_reason.is_none() && !fatal {
+        return Ok(Ending::InPlace);
+    }
     let per_index = spec["backoffLimitPerIndex"].as_i64();
     let index_reason =
         if spec["maxFailedIndexes"] == 0 { "MaxFailedIndexesExceeded" } else { "FailedIndexes" };

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use clap::ValueHint;
-use jobset_api::{JobSet, Policy, RestartStrategy, admission, keys};
+use jobset_api::{JobSet, Policy, admission, keys};
 use jobset_planner::Settings;
 use kube::ResourceExt;
 use serde_json::Value;
@@ -78,7 +78,7 @@ pub(crate) fn run(args: &Args, namespace: Option<&str>) -> anyhow::Result<Exit> 
     for fault in &args.fail {
         for _ in 0..fault.times {
             let step = play.step(fault).with_context(|| format!("--fail {}", fault.text))?;
-            let is_last = play.is_over() || step.verdicts.is_empty();
+            let is_last = play.is_over() || !step.restarts();
             steps.push(step);
             if is_last {
                 break;
@@ -112,6 +112,15 @@ fn choose(mut sets: Vec<Value>, wanted: Option<&str>) -> anyhow::Result<Value> {
 /// The set as admission would store it and as it would be once it runs, and notes on the difference.
 fn prepare(mut manifest: Value) -> anyhow::Result<(JobSet, Vec<String>)> {
     admission::apply_defaults(&mut manifest);
+    if manifest["spec"]["failurePolicy"]["restartStrategy"] == "InPlaceRestart" {
+        // The barrier counts pods, and one for each Job stands for all.
+        for entry in
+            manifest.pointer_mut("/spec/replicatedJobs").and_then(Value::as_array_mut).into_iter().flatten()
+        {
+            let job = &mut entry["template"]["spec"];
+            (job["parallelism"], job["completions"]) = (1.into(), 1.into());
+        }
+    }
     let mut set: JobSet = serde_json::from_value(manifest)?;
     let Policy { failure, indexes, active_deadline_seconds } = Policy::of(&set)?;
     let (failure, indexes) = (failure.map(|policy| policy.into_owned()), indexes.into_owned());
@@ -132,13 +141,6 @@ fn prepare(mut manifest: Value) -> anyhow::Result<(JobSet, Vec<String>)> {
     // It decides when a Job runs and never what its failure costs, and any index must be there to fail.
     if spec.index_policies.iter_mut().filter_map(|policy| policy.max_active.take()).count() > 0 {
         notes.push("They all run at once here, whatever maxActive says.".into());
-    }
-    if spec
-        .failure_policy
-        .as_ref()
-        .is_some_and(|policy| policy.restart_strategy == RestartStrategy::InPlaceRestart)
-    {
-        notes.push("Each failure here fails a Job; restarts in place are not simulated.".into());
     }
     Ok((set, notes))
 }

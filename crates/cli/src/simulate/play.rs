@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use super::fault::Fault;
 use super::kubernetes::Ending;
 use super::model::Model;
-use super::story::{End, Step, Verdict};
+use super::story::{Amount, End, InPlace, Step, Verdict};
 
 pub(super) struct Play {
     model: Model,
@@ -71,6 +71,13 @@ impl Play {
 
         let set = self.model.set()?;
         let status = set.status.clone().unwrap_or_default();
+        if let Some(Ending::InPlace) = endings.values().next() {
+            let value = set.spec.failure_policy.as_ref().and_then(|policy| policy.max_restarts);
+            let count = |number: Option<i32>| number.and_then(|number| number.try_into().ok()).unwrap_or(0);
+            let budget =
+                Amount { field: "maxRestarts", value: count(value), left: count(status.restarts_remaining) };
+            step.in_place = Some(InPlace { jobs: jobs.clone(), restarted: !self.is_over(), budget });
+        }
         step.verdicts = self.take_verdicts(&set);
         for verdict in &mut step.verdicts {
             (verdict.reason, verdict.message) = match endings.remove(&*verdict.job) {
@@ -176,9 +183,10 @@ impl Play {
     pub(super) fn finish(mut self) -> anyhow::Result<End> {
         let rest_succeeded = !self.is_over();
         while !self.is_over() {
-            if !self.model.succeed(|_| true)? {
-                let ledger = ledger(&*self.model.set()?);
-                let Some(due) = ledger.next_due(self.model.now) else { break };
+            let due = ledger(&*self.model.set()?).next_due(self.model.now);
+            // Workers that share a barrier finish together.
+            if due.is_some() && self.model.restarts_in_place() || !self.model.succeed(|_| true)? {
+                let Some(due) = due else { break };
                 self.model.wait(due.duration_since(self.model.now))?;
             }
         }
@@ -201,7 +209,7 @@ impl Play {
                 .map(|condition| condition.message.clone())
                 .or(status.message.clone())
                 .unwrap_or_default(),
-            total_restarts: ledger.total_restarts(),
+            total_restarts: status.total_restarts.unwrap_or(0),
             failed_jobs,
         })
     }

@@ -25,11 +25,31 @@ pub(super) struct Step {
     pub(super) at_seconds: i64,
     pub(super) notes: Vec<String>,
     pub(super) verdicts: Vec<Verdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) in_place: Option<InPlace>,
     /// Jobs that failed too, and that a wider verdict made it needless to judge.
     pub(super) overtaken_jobs: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) restarts_remaining: Option<i32>,
     pub(super) avoided_nodes: Vec<String>,
+}
+
+impl Step {
+    /// Whether the Jobs come back, so that the same failure can happen again.
+    pub(super) fn restarts(&self) -> bool {
+        self.in_place.as_ref().is_some_and(|in_place| in_place.restarted)
+            || self.verdicts.iter().any(|verdict| verdict.action.is_restart())
+    }
+}
+
+/// A failure that the agents deal with, and no rule.
+#[derive(Debug, Serialize)]
+pub(super) struct InPlace {
+    /// The Jobs whose workers failed.
+    pub(super) jobs: Vec<String>,
+    /// If not, the budget was spent.
+    pub(super) restarted: bool,
+    pub(super) budget: Amount,
 }
 
 #[derive(Debug, Serialize)]
@@ -78,7 +98,7 @@ pub(super) struct End {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) reason: Option<String>,
     pub(super) message: String,
-    pub(super) total_restarts: u64,
+    pub(super) total_restarts: i64,
     pub(super) failed_jobs: Vec<String>,
 }
 

@@ -2,11 +2,14 @@
 
 use console::truncate_str;
 
+use crate::output::notes;
+
 /// The part of the terminal that the last frame took.
 #[derive(Default)]
 pub(super) struct Screen {
     lines: usize,
     size: Option<(usize, usize)>,
+    notes: usize,
 }
 
 impl Screen {
@@ -24,7 +27,7 @@ impl Screen {
         let resized = self.size.replace((rows, columns)).is_some_and(|old| old != (rows, columns));
         let mut text = if resized { "\x1b[H".to_owned() } else { self.rewind() };
         text.extend(lines.iter().map(|line| format!("\x1b[2K{}\n", truncate_str(line, columns, "…"))));
-        self.lines = lines.len();
+        (self.lines, self.notes) = (lines.len(), notes());
         text + "\x1b[J"
     }
 
@@ -35,6 +38,8 @@ impl Screen {
 
     fn rewind(&mut self) -> String {
         match std::mem::take(&mut self.lines) {
+            // A warning has come below the last frame, and must stay to be read.
+            _ if self.notes != notes() => String::new(),
             0 => String::new(),
             lines => format!("\r\x1b[{lines}A"),
         }
@@ -54,5 +59,9 @@ mod tests {
         assert!(screen.redraw("a\n", (4, 20)).starts_with("\r\x1b[3A"));
         assert!(screen.redraw("a\n", (4, 10)).starts_with("\x1b[H"));
         assert_eq!(screen.erase(), "\r\x1b[1A\x1b[J");
+
+        screen.redraw("a\n", (4, 10));
+        crate::output::note("warning: a test");
+        assert!(screen.redraw("a\n", (4, 10)).starts_with("\x1b[2Ka"));
     }
 }

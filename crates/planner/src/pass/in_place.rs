@@ -83,7 +83,8 @@ impl Pass<'_> {
                 format!(", after container {} exited with code {}", exit.container, exit.code)
             });
             let node = pod.node.as_ref().map_or_else(String::new, |node| format!(" on node {node}"));
-            let cause = format!("Pod {}{node} restarted in place{exit}.", pod.id.name);
+            let event = if pod.restarts == 0 { "is new, so all workers would restart" } else { "restarted" };
+            let cause = format!("Pod {}{node} {event} in place{exit}.", pod.id.name);
             let message = story::blame(
                 &cause,
                 &format!("maxRestarts ({max}) is used up: the set fails."),

@@ -1,5 +1,7 @@
 //! A cluster in memory, under the real planner. Pods start and stop at once, and nothing is refused.
 
+mod agents;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -34,13 +36,20 @@ pub(super) struct Model {
 struct Held {
     job: Job,
     made_from: NewJob,
-    /// Only a pod that a fault has struck is modelled.
+    /// The pod that a fault has struck. Others are left out, unless they restart in place.
     pod: Option<Pod>,
+    worker: Option<Pod>,
 }
 
 impl Held {
     fn is_running(&self) -> bool {
         self.job.end.is_none() && self.pod.is_none()
+    }
+
+    fn body(&self) -> Value {
+        let mut body = self.made_from.body();
+        body["metadata"]["uid"] = (*self.job.id.uid).into();
+        body
     }
 }
 
@@ -97,7 +106,7 @@ impl Model {
             }
             let (next, wake_at) = self.tracker.finish();
             self.wake_at = wake_at.filter(|time| *time > self.now);
-            if quiet && next != Next::Now {
+            if quiet && next != Next::Now && !self.run_agents()? {
                 return Ok(());
             }
         }
@@ -136,10 +145,15 @@ impl Model {
 
     /// Inflicts a fault on a running Job. The planner sees it at the next [`Self::settle`].
     pub(super) fn strike(&mut self, name: &str, fault: &Fault) -> anyhow::Result<Ending> {
+        let body = self.jobs.get(name).context("the Job is not running")?.body();
+        let ending = kubernetes::ending(&body, fault, self.restarts_in_place())?;
+        if let Ending::InPlace = ending {
+            self.start_agent(name, Some(fault))?;
+            return Ok(ending);
+        }
         let mut held = self.jobs.remove(name).context("the Job is not running")?;
+        self.remove_worker(&mut held);
         self.version += 1;
-        let mut body = held.made_from.body();
-        let ending = kubernetes::ending(&body, fault)?;
         if let PodFault::Stuck(_) = fault.pod {
             // A Job that has been ready is safe from its startup deadline, so a twin takes its place.
             self.tracker.job_deleted(held.job.clone(), self.now);
@@ -155,8 +169,7 @@ impl Model {
         }
         if !matches!(ending, Ending::Ignored { .. }) {
             held.job.version = self.version;
-            body["metadata"]["uid"] = (*held.job.id.uid).into();
-            let pod: Child<Pod> = self.store(kubernetes::pod(&body, fault, self.now)?)?;
+            let pod: Child<Pod> = self.store(kubernetes::pod(&held.body(), fault, self.now)?)?;
             self.tracker.observe_job(held.job.clone(), self.now);
             self.tracker.observe_pod(pod.view.clone());
             held.pod = Some(pod.view);
@@ -192,8 +205,10 @@ impl Model {
                 job.start_time = Some(self.now);
                 (job.active, job.ready) = (job.parallelism.unwrap_or(1), job.parallelism.unwrap_or(1));
                 self.tracker.observe_job(job.clone(), self.now);
-                self.jobs
-                    .insert(new.name.clone(), Held { job: job.clone(), made_from: new.clone(), pod: None });
+                self.jobs.insert(
+                    new.name.clone(),
+                    Held { job: job.clone(), made_from: new.clone(), pod: None, worker: None },
+                );
                 Reply::Job(Box::new(made))
             }
             Request::GetJob(name) => self.jobs.get(name).map_or_else(absent, |held| reply(&held.job)),
@@ -210,8 +225,10 @@ impl Model {
                 reply(job)
             }
             Request::DeleteJob(id) => {
-                let Some(Held { job, pod, .. }) = self.jobs.remove(&id.name) else { return Ok(absent()) };
-                pod.and_then(|pod| self.tracker.pod_deleted(pod));
+                let Some(Held { job, pod, worker, .. }) = self.jobs.remove(&id.name) else {
+                    return Ok(absent());
+                };
+                pod.or(worker).and_then(|pod| self.tracker.pod_deleted(pod));
                 self.tracker.job_deleted(job, self.now);
                 self.deleted.push(id.name.clone());
                 Reply::Done
@@ -219,9 +236,9 @@ impl Model {
             Request::ListEvidence(ids) => {
                 Reply::Pods(ids.iter().filter_map(|id| self.jobs.get(&id.name)?.pod.clone()).collect())
             }
-            Request::ListPods => {
-                Reply::Pods(self.jobs.values().filter_map(|held| held.pod.clone()).collect())
-            }
+            Request::ListPods => Reply::Pods(
+                self.jobs.values().filter_map(|held| held.pod.clone().or(held.worker.clone())).collect(),
+            ),
             Request::DeleteSet(_) => Reply::Done,
             other => bail!("the simulation has no model of {other:?}"),
         })

@@ -42,6 +42,8 @@ pub struct Pod {
     pub phase: PodPhase,
     /// Its deletion, once that has been asked for.
     pub deletion: Option<Deletion>,
+    /// When that was first asked for.
+    pub(crate) deleted_at: Option<Timestamp>,
     /// Whether it has the Job controller's finalizer.
     pub tracked: bool,
     /// Whether it has its Job's `controller-uid` label; under a manual selector it does not.
@@ -177,6 +179,7 @@ impl<'de> Deserialize<'de> for Child<Pod> {
             node: spec.node_name,
             phase: status.phase,
             deletion: meta.deletion_timestamp.map(|deadline| Deletion { deadline, immediate: grace == 0 }),
+            deleted_at,
             tracked: meta.finalizers.iter().any(|name| name == crate::request::TRACKING_FINALIZER),
             ran: failure.is_none() && status.has_run(stopping),
             obstacle: status.obstacle().map(Box::new),
@@ -201,6 +204,15 @@ impl Pod {
 
     /// Keeps what an earlier view showed, since stopping a pod overwrites its containers' states.
     pub(crate) fn remember(&mut self, earlier: Self) {
+        // The kubelet's final delete moves the deletion time to the present, past the pod's shutdown.
+        if let Some(first) = earlier.deleted_at.filter(|first| Some(*first) < self.deleted_at) {
+            self.deleted_at = Some(first);
+            self.failure = self.failure.take().and_then(|mut failure| {
+                failure.exits.retain(|exit| exit.time < first);
+                (failure.time, failure.disruption) = (failure.exits.last()?.time, None);
+                Some(failure)
+            });
+        }
         if let (true, Some(before)) = (self.stopping, earlier.failure) {
             match &mut self.failure {
                 None => self.failure = Some(before),

@@ -95,15 +95,15 @@ pub(super) fn read(
     let disrupted_at = disruption.map(|c| c.last_transition_time.or(deleted_at).unwrap_or(created));
     let stop = disrupted_at.or(deleted_at);
 
-    // The kubelet kills sidecars once the main containers are done.
-    let winding_up = status
-        .container_statuses
-        .iter()
-        .any(|c| c.state.terminated.as_ref().is_some_and(|d| d.started_at.is_some()));
-    let init = status.init_container_statuses.iter().map(|container| (container, winding_up));
-    let main = status.container_statuses.iter().map(|container| (container, false));
-    let mut exits: Vec<_> =
-        init.chain(main).filter_map(|(c, reaped)| own_exit(c, stop, reaped, created)).collect();
+    // The kubelet stops sidecars once the main containers are done.
+    let ends = status.container_statuses.iter().map(|c| {
+        c.state.terminated.as_ref().filter(|end| end.started_at.is_some()).and_then(|end| end.finished_at)
+    });
+    let done = ends.collect::<Option<Vec<_>>>().and_then(|ends| ends.into_iter().max());
+    let sidecar_stop = done.into_iter().chain(stop).min();
+    let init = status.init_container_statuses.iter().map(|container| (container, sidecar_stop));
+    let main = status.container_statuses.iter().map(|container| (container, stop));
+    let mut exits: Vec<_> = init.chain(main).filter_map(|(c, stop)| own_exit(c, stop, created)).collect();
     exits.sort_by_key(|exit| exit.time);
     if status.phase == PodPhase::Succeeded && stop.is_none() {
         return None;
@@ -120,17 +120,11 @@ pub(super) fn read(
     })
 }
 
-fn own_exit(
-    container: &Container,
-    stop: Option<Timestamp>,
-    reaped: bool,
-    created: Timestamp,
-) -> Option<Exit> {
+fn own_exit(container: &Container, stop: Option<Timestamp>, created: Timestamp) -> Option<Exit> {
     let state = &container.state;
     // Times are whole seconds from two clocks, so a kill signal is never trusted near a stop.
-    let latest = state.terminated.as_ref().filter(|end| match stop {
-        Some(stop) => !end.was_killed() && end.finished_at.is_some_and(|time| time < stop),
-        None => !(reaped && end.was_killed()),
+    let latest = state.terminated.as_ref().filter(|end| {
+        stop.is_none_or(|stop| !end.was_killed() && end.finished_at.is_some_and(|time| time < stop))
     });
     let earlier = container
         .last_state

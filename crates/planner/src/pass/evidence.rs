@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use jobset_policy::PodEvidence;
 
 use crate::tracker::known::JobPods;
 use crate::{Pod, PodPhase};
 
+/// How long the Job controller may take to count a container's restart, with room for two clocks.
+const REACTION: SignedDuration = SignedDuration::from_mins(5);
+
 /// The latest failure at each pod index that has not run healthily since, earliest first.
-pub(super) fn gather(pods: &JobPods, job_reason: &str) -> Vec<PodEvidence> {
+pub(super) fn gather(pods: &JobPods, job_reason: &str, failed_at: Timestamp) -> Vec<PodEvidence> {
     let present = pods.present.values().map(|known| &known.pod);
     let departed = pods.departed.values().filter(|pod| !pods.present.contains_key(&pod.id.name));
     let mut by_index: BTreeMap<Option<u32>, Vec<&Pod>> = BTreeMap::new();
@@ -39,7 +42,9 @@ pub(super) fn gather(pods: &JobPods, job_reason: &str) -> Vec<PodEvidence> {
         restarted.map(|exit| exit.time).chain(fatal.then_some(failure.time)).max()
     });
     let last_blow = last_blow.max();
-    let counts = |since: Timestamp| job_reason == "BackoffLimitExceeded" && Some(since) >= last_blow;
+    // The real blow may have left no trace, as when a pod is deleted by hand.
+    let recent = |since| failed_at.duration_since(since) <= REACTION;
+    let counts = |since| job_reason == "BackoffLimitExceeded" && Some(since) >= last_blow && recent(since);
 
     let mut evidence: Vec<_> = failed.into_iter().map(|(_, failure)| failure.clone()).collect();
     evidence.retain_mut(|pod| {

@@ -62,8 +62,11 @@ pub(super) fn remember(failures: &mut Vec<FailureRecord>, set: &str, record: Fai
 
 /// Counts a failure against the pod's node, and returns an Event if the node is avoided from now on.
 pub(super) fn blame_node(status: &mut JobSetStatus, pod: &PodEvidence, threshold: u32) -> Option<Event> {
-    // The scheduler or an operator chose to move these pods, which says nothing against the node.
-    let moved = matches!(pod.disruption.as_deref(), Some("PreemptionByScheduler" | "EvictionByEvictionAPI"));
+    // The scheduler, an operator or we chose to move these pods, which says nothing against the node.
+    let moved = matches!(
+        pod.disruption.as_deref(),
+        Some("PreemptionByScheduler" | "EvictionByEvictionAPI" | "ExclusivePlacementViolation")
+    );
     let node = pod.node.as_ref().filter(|node| !moved && !status.avoided_nodes.contains(node))?;
     let earlier = status.node_failures.extract_if(.., |suspect| suspect.node == *node).last();
     let count = earlier.map_or(0, |suspect| suspect.count).saturating_add(1);

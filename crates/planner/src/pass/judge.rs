@@ -142,7 +142,7 @@ impl<'a> Pass<'a> {
                 }
             }
             let pods = self.known.pods.get(&known.job.id.uid);
-            let evidence = pods.map(|pods| evidence::gather(pods, &failure.reason)).unwrap_or_default();
+            let evidence = pods.map(|pods| evidence::gather(pods, &failure.reason, time)).unwrap_or_default();
             cases.push(Case {
                 slot,
                 known,
@@ -179,7 +179,8 @@ impl<'a> Pass<'a> {
                 continue;
             }
             let (time, pods) = (after(start, seconds), self.known.pods.get(&known.job.id.uid));
-            let mut evidence = pods.map(|pods| evidence::gather(pods, STARTUP_REASON)).unwrap_or_default();
+            let mut evidence =
+                pods.map(|pods| evidence::gather(pods, STARTUP_REASON, time)).unwrap_or_default();
             let words = pods.and_then(|pods| evidence::add_obstacles(pods, &mut evidence, time));
             let message = format!("The Job was not ready within {seconds}s")
                 + &words.map_or_else(String::new, |words| format!(": {words}"));

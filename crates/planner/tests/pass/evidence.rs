@@ -62,3 +62,46 @@ fn the_record_names_the_pod_that_matched() {
     assert_eq!(json!(named), json!(["js-w-0-1", "node-1", "main", 3]));
     assert_eq!(status["avoidedNodes"], json!(["node-1"]));
 }
+
+/// Whether a rule on exit code 2 matches a Job with these versions of one pod.
+fn blames_exit_two(versions: &[(Value, Value)]) -> bool {
+    let rule = json!({"name": "two", "action": "FailJob", "onExitCodes": {"operator": "In", "values": [2]}});
+    let mut scene =
+        Scene::new(&[("w", 1)], json!({"failurePolicy": {"rules": [rule]}})).jobs(&[("w-0", Failing)]);
+    for (version, (mut metadata, status)) in (2..).zip(versions.iter().cloned()) {
+        metadata["resourceVersion"] = format!("{version}").into();
+        scene = scene.pod("w-0", 0, metadata, status);
+    }
+    scene.plan().status["failures"][0]["rule"] == "two"
+}
+
+#[test]
+fn the_kubelets_final_delete_does_not_turn_a_shutdown_into_a_failure() {
+    let told = json!({"deletionTimestamp": at(20), "deletionGracePeriodSeconds": 30});
+    let gone = json!({"deletionTimestamp": at(-2), "deletionGracePeriodSeconds": 0});
+    let running = pod("Running", json!({"running": {"startedAt": at(-90)}}), json!({}));
+    for (second, blamed) in [(-11, true), (-10, false), (-5, false)] {
+        let ended = pod("Failed", exit(2, "Error", second), json!({}));
+        let versions =
+            [(told.clone(), running.clone()), (gone.clone(), ended.clone()), (gone.clone(), ended)];
+        assert_eq!(blames_exit_two(&versions), blamed, "{second}");
+    }
+}
+
+#[test]
+fn a_sidecar_that_is_stopped_after_the_main_container_is_no_cause() {
+    for (second, blamed) in [(-10, true), (-9, false), (-7, false)] {
+        let mut status = pod("Failed", exit(1, "Error", -9), json!({}));
+        status["initContainerStatuses"] = json!([{"name": "proxy", "state": exit(2, "Error", second)}]);
+        assert_eq!(blames_exit_two(&[(json!({}), status)]), blamed, "{second}");
+    }
+}
+
+#[test]
+fn a_container_that_recovered_long_ago_is_no_cause() {
+    for (second, blamed) in [(-3, true), (-3600, false)] {
+        let status =
+            pod("Running", json!({"running": {"startedAt": at(second)}}), exit(2, "Error", second - 1));
+        assert_eq!(blames_exit_two(&[(json!({}), status)]), blamed, "{second}");
+    }
+}

@@ -1,11 +1,15 @@
 //! Finding the cluster, and making sure that it can be served.
 
-use std::{path::Path, time::Duration};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, anyhow, bail};
 use kube::{
     Client, Config,
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+    config::{KubeConfigOptions, Kubeconfig},
 };
 
 const FIRST_ANSWER: Duration = Duration::from_secs(20);
@@ -14,17 +18,28 @@ const CRD_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Looks where kubectl does: the flag, `$KUBECONFIG`, `~/.kube/config`, then the pod's service account.
 pub(crate) async fn find(flag: Option<&Path>) -> anyhow::Result<Config> {
-    let kubeconfig = match flag.map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
-        Err(missing @ (KubeconfigError::FindPath | KubeconfigError::ReadConfig(..))) if flag.is_none() => {
-            return Config::incluster().map_err(|_| {
-                anyhow!("no cluster found; pass --kubeconfig, set KUBECONFIG or run in a pod: {missing}")
-            });
-        }
-        kubeconfig => kubeconfig,
-    };
+    let files = flag.map_or_else(usual_files, |path| vec![path.to_owned()]);
+    if files.is_empty() {
+        return Config::incluster().map_err(|_| {
+            anyhow!(
+                "no cluster found; pass --kubeconfig, set KUBECONFIG to a file that exists, or run in a pod"
+            )
+        });
+    }
+    let kubeconfig =
+        files.iter().try_fold(Kubeconfig::default(), |all, file| all.merge(Kubeconfig::read_from(file)?));
     async { Config::from_custom_kubeconfig(kubeconfig?, &KubeConfigOptions::default()).await }
         .await
         .map_err(|error| anyhow!("correct the kubeconfig, or pass another with --kubeconfig: {error}"))
+}
+
+/// Like kubectl, this passes over the files that do not exist.
+fn usual_files() -> Vec<PathBuf> {
+    let files: Vec<_> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        Some(list) => env::split_paths(&list).collect(),
+        None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+    };
+    files.into_iter().filter(|file| file.exists()).collect()
 }
 
 /// Fails, saying what to do, unless the server answers and lets us list JobSets.

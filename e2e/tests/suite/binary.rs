@@ -61,6 +61,14 @@ async fn a_start_that_cannot_work_ends_in_one_line_that_says_what_to_do() {
 }
 
 #[tokio::test]
+async fn it_finds_its_cluster_in_a_list_of_files_of_which_one_is_missing() {
+    let plane = ControlPlane::shared().await;
+    let list = format!("/no/such/file:{}", plane.kubeconfig().display());
+    let options = ControllerOptions { env: vec![("KUBECONFIG".into(), list)], ..flags(&["--kubeconfig="]) };
+    bed(options).await.controller.ready().await;
+}
+
+#[tokio::test]
 async fn it_logs_json_keeps_to_its_request_rate_and_stops_cleanly() {
     let bed = bed(flags(&["-zap-encoder=json", "--kube-api-qps=5", "--kube-api-burst=1"])).await;
     bed.controller.ready().await;

@@ -105,6 +105,7 @@ struct Series {
 impl Sender {
     async fn run(self, mut events: mpsc::Receiver<(Event, Timestamp)>) {
         let (mut series, mut swept) = (HashMap::<Event, Series>::new(), Instant::now());
+        let mut serial = 0;
         while let Some((event, time)) = events.recv().await {
             let now = Instant::now();
             if now - swept > SERIES_LIFE / 10 {
@@ -120,7 +121,9 @@ impl Sender {
                     continue;
                 }
             }
-            let name = name(&event.subject.name, rand::random());
+            // `kubectl describe` lists these Events by name, so names rise with time.
+            serial = u64::try_from(time.as_nanosecond()).unwrap_or(0).max(serial + 1);
+            let name = name(&event.subject.name, serial);
             self.send(Verb::Post, &path(&event), &self.manifest(&event, &name, time)).await;
             if event.folds {
                 series.insert(event, Series { name, count: 1, last: now });

@@ -109,10 +109,10 @@ async fn the_verdict_names_its_cause_in_plain_text_of_bounded_length() {
         "failurePolicy: {maxRestarts: 3, rules: [{name: crash, action: RestartJobSet}]}",
     )
     .await;
-    let noise = format!("\x1b[31mdisk 100% full\x1b[0m\r\n\x07{}", "é".repeat(2000));
+    let noise = format!("{}\r\n\x1b[31mdisk 100% full\x1b[0m\r\n\x07", "é".repeat(2000));
     let (pod, record) = fail_pod(&bed, 0, Fate::exit_saying(42, &noise)).await;
     let said = record.text("/terminationMessage");
-    assert!(said.contains("disk 100% full") && said.len() <= 1024, "{said}");
+    assert!(said.ends_with("é disk 100% full") && said.len() <= 256, "{said}");
 
     let event = bed.until_event("js", "RestartJobSetFailurePolicyAction").await;
     let restarting =

@@ -18,13 +18,16 @@ async fn a_hopeless_index_with_a_budget_of_two_runs_three_times_across_crashes()
         // Killed once before the failure and once just after its verdict.
         let pod = bed.running("js-w-2", (0, run)).await;
         bed.controller.kill();
-        bed.nodes.set(&pod, Fate::exit(1)).await;
+        bed.nodes.set(&pod, Fate::exit(10 + run.cast_signed())).await;
         bed.controller.start();
         until_failure(&bed, run as usize + 1).await;
         bed.controller.start();
     }
 
     let set = until_failed(&bed, "FailedIndexes").await;
+    let last_run = ["exited with code 12", "rule retry", "(first failed job: js-w-2)"];
+    assert_mentions(set.condition("Failed").text("/message"), &last_run);
+    assert_mentions(set.text("/status/message"), &last_run);
     assert_has(
         set.entry("w"),
         "{failedIndexes: '2', completedIndexes: '0,1,3,4', jobRestartsCountTowardsMax: null}",

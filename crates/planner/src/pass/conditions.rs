@@ -115,7 +115,7 @@ impl Pass<'_> {
             item.ready = int32(entry.tally.ready);
             item.active = int32(entry.tally.active);
             item.suspended = int32(entry.tally.suspended);
-            item.succeeded = int32(accounts.completed());
+            item.succeeded = int32(accounts.completed().saturating_sub(entry.tally.succeeding));
             item.failed = int32(accounts.failed().saturating_sub(entry.tally.failing));
         }
         let in_place =

@@ -1,6 +1,6 @@
 //! When a set completes or fails, other than by a rule, and what follows.
 
-use jobset_api::{JobSetStatus, Phase, SuccessOperator};
+use jobset_api::{FailureRecord, JobSetStatus, Phase, SuccessOperator, names};
 use jobset_retry::{Outcome, write_ranges};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -17,12 +17,20 @@ impl Pass<'_> {
         }
     }
 
-    /// Failures that no verdict will follow, kept so that the counts outlast their Jobs.
-    pub(super) fn record_last_failures(&mut self) {
+    /// Records every outcome that is certain, since no verdict follows in a finished set. The write
+    /// that ends the set thus has its lists of indexes whole, though the counts wait for the Jobs.
+    pub(super) fn record_last_outcomes(&mut self) {
+        let mut early = false;
         for (slot, known) in &self.survey.unrecorded {
-            if known.job.failure().is_some() && (known.job.finished || known.gone) {
-                self.ledger.entries[slot.entry].finish(slot.index, Outcome::Failed);
-            }
+            let outcome = match known.job.failure() {
+                Some(_) => Outcome::Failed,
+                None if known.job.has_succeeded() => Outcome::Completed,
+                None => continue,
+            };
+            early |= self.ledger.entries[slot.entry].finish(slot.index, outcome) && !known.job.finished;
+        }
+        if early {
+            self.resurvey();
         }
     }
 
@@ -84,6 +92,11 @@ impl Pass<'_> {
         }
         let mut message =
             format!("The success policy is met: {} succeeded", counted(succeeded.iter().sum::<u32>(), "Job"));
+        let accounts = self.ledger.entries.iter().zip(&succeeded);
+        let spare: u32 = accounts.map(|(entry, done)| entry.replicas() - done - entry.failed()).sum();
+        if spare > 0 {
+            message += &format!(", and the set stops without waiting for {spare} more");
+        }
         for at in targets.into_iter().filter(|at| self.ledger.entries[*at].failed() > 0) {
             message += &format!(". {}, which is tolerated", self.failed_indexes(at));
         }
@@ -144,18 +157,25 @@ impl Pass<'_> {
     }
 
     fn fail_for_indexes(&mut self, at: usize, reason: &str, why: &str) {
-        let mut message = format!("{}, {why}", self.failed_indexes(at));
-        let of_entry = |job: &str| {
-            jobset_api::names::split_job(self.name, job)
-                .filter(|(entry, _)| *entry == self.survey.entries[at].spec.name)
-                .map(|(_, index)| index)
+        let (entry, accounts) = (&self.survey.entries[at].spec.name, &self.ledger.entries[at]);
+        // The records of its earlier runs, which were retried, may have other causes.
+        let failures = &self.status.failures;
+        let is_last_run = |(position, record): &(usize, &FailureRecord)| {
+            let for_good = names::split_job(self.name, &record.job)
+                .is_some_and(|(name, index)| name == entry && accounts.outcome(index) == Outcome::Failed);
+            for_good && failures[position + 1..].iter().all(|later| later.job != record.job)
         };
-        let for_good = |job: &str| {
-            of_entry(job).is_some_and(|index| self.ledger.entries[at].outcome(index) == Outcome::Failed)
+        let summary = format!("{}, {why}.", self.failed_indexes(at));
+        let message = match failures.iter().enumerate().find(is_last_run) {
+            Some((_, record)) => {
+                let cause = format!("{summary} {}", story::cause(record));
+                story::blame(&cause, &story::given_up(&record.rule), &record.job)
+            }
+            None => {
+                let first = (0..accounts.replicas()).find(|at| accounts.outcome(*at) == Outcome::Failed);
+                story::blame(&summary, "", &names::job(self.name, entry, first.unwrap_or(0)))
+            }
         };
-        if let Some(record) = self.status.failures.iter().find(|record| for_good(&record.job)) {
-            message = story::blame(&format!("{message}. {}", story::cause(record)), "", &record.job);
-        }
         self.finish(Phase::Failed, reason, &message);
     }
 

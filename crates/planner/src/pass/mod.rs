@@ -157,7 +157,7 @@ impl<'a> Pass<'a> {
             }
         }
         if self.is_finished() {
-            self.record_last_failures();
+            self.record_last_outcomes();
         }
     }
 

@@ -61,6 +61,8 @@ pub(super) fn decision(
         rule => format!("Rule {rule} says {action}"),
     };
     let spent = |limit| match limit {
+        Limit::MaxRestarts(0) => "maxRestarts is 0".into(),
+        Limit::MaxRestartsPerIndex(0) => "maxRestartsPerIndex is 0".into(),
         Limit::MaxRestarts(max) => format!("maxRestarts ({max}) is used up"),
         Limit::MaxRestartsPerIndex(max) => format!("maxRestartsPerIndex ({max}) is used up"),
         Limit::MaxConsecutiveRestarts(max) => format!("that would pass maxConsecutiveRestarts ({max})"),
@@ -83,10 +85,20 @@ pub(super) fn decision(
                 seconds => format!("in {seconds}s, after {} in a row", counted(streak.count(), "failure")),
             };
             let budget = if balance.per_index { "maxRestartsPerIndex" } else { "maxRestarts" };
-            let free = if action.is_charged() { "" } else { "free; " };
-            format!("{basis}: {what} {when} ({free}{} of {} left in {budget}).", balance.left, balance.of)
+            let left = format!("{} of {} left in {budget}", balance.left, balance.of);
+            let cost = match (action.is_charged(), balance.of) {
+                (true, _) => left,
+                (false, 0) => "free".into(),
+                (false, _) => format!("free; {left}"),
+            };
+            format!("{basis}: {what} {when} ({cost}).")
         }
     }
+}
+
+/// Which rule an index met when it failed for good, if any did.
+pub(super) fn given_up(rule: &str) -> String {
+    if rule.is_empty() { String::new() } else { format!("It matched rule {rule}.") }
 }
 
 /// Joins the parts of a message so that it fits an Event. The cause gives way, and clients look

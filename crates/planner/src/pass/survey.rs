@@ -57,6 +57,8 @@ pub(super) struct Tally {
     pub(super) unfinished: u32,
     /// Failed indexes whose Job has no final condition yet.
     pub(super) failing: u32,
+    /// Completed indexes whose Job has none yet.
+    pub(super) succeeding: u32,
 }
 
 impl<'a> Survey<'a> {
@@ -134,12 +136,14 @@ impl<'a> Survey<'a> {
         if unfinished {
             // An index that missed its startup deadline keeps a Job that is suspended for good.
             let parked = !open && job.suspend && job.end.is_none();
+            let succeeding = outcome == Outcome::Completed && job.has_succeeded();
             tally.unfinished += u32::from(!parked);
+            tally.succeeding += u32::from(succeeding);
             tally.failing += u32::from(outcome == Outcome::Failed && job.end.is_some());
             tally.suspended += u32::from(job.suspend && !parked);
             tally.running += u32::from(open && !job.suspend);
             tally.active += u32::from(job.active > 0 && !job.terminating);
-            tally.ready += u32::from(open && job.is_ready() && !job.terminating);
+            tally.ready += u32::from((open || succeeding) && job.is_ready() && !job.terminating);
         }
     }
 

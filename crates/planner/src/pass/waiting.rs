@@ -1,11 +1,14 @@
 //! `status.message`: the one thing that the set is most waiting for.
 
 use jobset_api::{Phase, Placement};
-use jobset_retry::Slot;
+use jobset_retry::{Outcome, Slot};
 
 use super::{Pass, conditions};
 use crate::text::{MAX_NOTE, and_more, counted, plain};
 use crate::{Obstacle, Pod};
+
+/// The most unready Jobs that a message names.
+const NAMED: usize = 3;
 
 /// Kinds of waiting, from the least worth telling to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,10 +58,10 @@ impl<'a> Pass<'a> {
             self.waits(Wait::Refusal, || refusal.into());
         }
         let wait = match conditions::outcome(&self.status) {
-            Some((Phase::Failed, Some(end))) => Some(match end.message.rfind(" (first failed job: ") {
-                Some(at) => format!("{}{}", end.reason, &end.message[at..]),
-                None => end.reason.clone(),
-            }),
+            // So that `kubectl get -o wide` says why.
+            Some((Phase::Failed, Some(end))) => {
+                Some(if end.message.is_empty() { &end.reason } else { &end.message }.clone())
+            }
             Some(_) => None,
             None => {
                 self.describe_waits(phase);
@@ -85,7 +88,16 @@ impl<'a> Pass<'a> {
 
         let unready = self.unready();
         if unready > 0 {
-            self.waits(Wait::Readiness, || format!("Waiting for {} to be ready", counted(unready, "Job")));
+            // The last few are the ones that someone has to go and look at.
+            let slow = self.survey.current().filter(|(slot, known)| {
+                self.outcome(*slot) == Outcome::Open && known.job.end.is_none() && !known.job.is_ready()
+            });
+            let slow: Vec<_> = slow.take(NAMED + 1).map(|(_, known)| &*known.job.id.name).collect();
+            let named = slow.len() <= NAMED && slow.len() == unready as usize;
+            let which = if named { format!(": {}", slow.join(", ")) } else { String::new() };
+            self.waits(Wait::Readiness, || {
+                format!("Waiting for {} to be ready{which}", counted(unready, "Job"))
+            });
         }
         for at in 0..self.survey.entries.len() {
             let (entry, accounts) = (&self.survey.entries[at], &self.ledger.entries[at]);

@@ -79,3 +79,30 @@ fn a_finished_set_keeps_its_verdict_until_its_ttl() {
     assert_eq!(scene.plan_at(29).writes, [""; 0]);
     assert_eq!(scene.plan_at(30).writes, ["delete the set"]);
 }
+
+#[test]
+fn the_write_that_ends_a_set_lists_every_certain_outcome_and_counts_only_final_ones() {
+    let spec = json!({"successPolicy": {"operator": "Any"}});
+    let jobs = [("w-0", Complete), ("w-1", Succeeding), ("w-2", Failing), ("w-3", Ready)];
+    let scene = Scene::new(&[("w", 4)], spec).jobs(&jobs);
+    let status = scene.plan().status;
+    let fields = ["completedIndexes", "succeeded", "failedIndexes", "failed"];
+    assert_eq!(
+        json!(fields.map(|field| &status["replicatedJobsStatus"][0][field])),
+        json!(["0,1", 1, "2", 0])
+    );
+
+    let next = scene.after_saving().plan();
+    assert_eq!((next.saves, next.writes), (false, vec!["delete w-3".to_owned()]));
+}
+
+#[test]
+fn the_last_few_unready_jobs_are_named() {
+    for (second, message) in [
+        (Ready, "Waiting for 3 Jobs to be ready: js-w-0, js-w-2, js-w-3"),
+        (Starting, "Waiting for 4 Jobs to be ready"),
+    ] {
+        let jobs = [("w-0", Starting), ("w-1", second), ("w-2", Starting), ("w-3", Starting)];
+        assert_eq!(Scene::new(&[("w", 4)], json!({})).jobs(&jobs).plan().status["message"], message);
+    }
+}

@@ -5,10 +5,13 @@ use jobset_retry::{Outcome, Slot};
 
 use super::{Pass, conditions};
 use crate::text::{MAX_NOTE, and_more, counted, plain};
-use crate::{Obstacle, Pod};
+use crate::{Job, Obstacle, Pod, PodPhase};
 
 /// The most unready Jobs that a message names.
 const NAMED: usize = 3;
+
+/// A healthy kubelet needs a moment to report the kill that ends a grace period.
+const LINGER_SECONDS: i64 = 10;
 
 /// Kinds of waiting, from the least worth telling to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +78,7 @@ impl<'a> Pass<'a> {
     }
 
     fn describe_waits(&mut self, phase: Phase) {
+        self.describe_lingering_pod();
         if self.set.spec.is_suspended() {
             let words = if phase == Phase::Suspended {
                 "Waiting for spec.suspend to be set to false"
@@ -112,6 +116,29 @@ impl<'a> Pass<'a> {
                 let failed = self.failed_indexes(at);
                 self.waits(Wait::Doomed, || format!("{failed}; waiting for the other Jobs to end"));
             }
+        }
+    }
+
+    /// A current Job may wait for ever for a pod on a dead node: to replace it, to stop or to finish.
+    fn describe_lingering_pod(&mut self) {
+        let held = |job: &Job| !job.finished && (job.end.is_some() || !job.is_ready());
+        let jobs = self.survey.current().filter(|(_, known)| held(&known.job));
+        let pods = jobs.filter_map(|(_, known)| self.known.pods.get(&known.job.id.uid));
+        let pods = pods.flat_map(|pods| pods.present.values()).map(|known| &known.pod);
+        let mut late: Vec<_> = pods
+            .filter(|pod| pod.phase == PodPhase::Live)
+            .filter_map(|pod| Some((pod, pod.deletion.filter(|deletion| !deletion.immediate)?.deadline)))
+            .collect();
+        late.retain(|(_, deadline)| self.has_passed(*deadline, LINGER_SECONDS));
+        if let Some((pod, _)) = late.iter().min_by_key(|(pod, _)| &pod.id.name) {
+            self.waits(Wait::Straggler, || {
+                format!(
+                    "Pod {} on node {}{} is still there after its grace period; if the node is lost, delete the pod by force",
+                    pod.id.name,
+                    pod.node.as_deref().unwrap_or("(none)"),
+                    and_more(late.len()),
+                )
+            });
         }
     }
 

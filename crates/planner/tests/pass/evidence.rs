@@ -105,3 +105,18 @@ fn a_container_that_recovered_long_ago_is_no_cause() {
         assert_eq!(blames_exit_two(&[(json!({}), status)]), blamed, "{second}");
     }
 }
+
+#[test]
+fn a_pod_that_holds_up_a_current_job_is_named_but_not_touched() {
+    let spec = json!({"failurePolicy": {"teardownDeadlineSeconds": 1}});
+    for (state, grace_ended, named) in [(Starting, -10, true), (Starting, -9, false), (Ready, -10, false)] {
+        let deleted = json!({"deletionTimestamp": at(grace_ended), "deletionGracePeriodSeconds": 30});
+        let planned = Scene::new(&[("w", 1)], spec.clone())
+            .jobs(&[("w-0", state)])
+            .pod("w-0", 0, deleted, json!({"phase": "Running"}))
+            .plan();
+        let message = planned.status["message"].as_str().unwrap_or_default();
+        assert_eq!(message.starts_with("Pod js-w-0-0 on node node-1 is still"), named, "{message}");
+        assert_eq!(planned.writes, [""; 0]);
+    }
+}

@@ -30,6 +30,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 /// What one request may wait in all to be sent again. After that its plan is stale.
 const RETRY_BUDGET: Duration = Duration::from_secs(5);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// A watch that ends is opened again at once, which would spin behind a proxy that ends every watch.
+const WATCH_RATE: Rate = Rate { interval: Duration::from_millis(200), burst: 20 };
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -57,8 +59,13 @@ impl Clients {
         let transport = transport(config)
             .map_err(|error| anyhow!("correct the credentials in the kubeconfig: {error}"))?;
         let client = |limiter, fence| {
-            let sender =
-                Arc::new(Sender { transport: transport.clone(), limiter, fence, metrics: metrics.clone() });
+            let sender = Arc::new(Sender {
+                transport: transport.clone(),
+                limiter,
+                watches: Limiter::new(Some(WATCH_RATE)),
+                fence,
+                metrics: metrics.clone(),
+            });
             kube::Client::new(
                 service_fn(move |request| sender.clone().send(request)),
                 &config.default_namespace,
@@ -95,6 +102,7 @@ fn transport(config: &kube::Config) -> kube::Result<Transport> {
 struct Sender {
     transport: Transport,
     limiter: Option<Limiter>,
+    watches: Limiter,
     fence: Option<Leadership>,
     metrics: Arc<Metrics>,
 }
@@ -105,7 +113,7 @@ impl Sender {
         let (mut head, body) = request.into_parts();
         head.headers.insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
         let body = body.collect_bytes().await?;
-        let limiter = self.limiter.as_ref().filter(|_| verb != Verb::Watch);
+        let limiter = if verb == Verb::Watch { Some(&self.watches) } else { self.limiter.as_ref() };
         let mut waited = Duration::ZERO;
         loop {
             if let Some(limiter) = limiter {

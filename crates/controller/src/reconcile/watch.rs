@@ -1,6 +1,6 @@
 //! Watches that decode into slim views, and that no single object can break.
 
-use std::{borrow::Cow, fmt, time::Duration};
+use std::{borrow::Cow, fmt, future::ready, time::Duration};
 
 use futures::{Stream, StreamExt};
 use kube::{
@@ -74,7 +74,10 @@ pub(super) fn watch<T: View>(
         Some(namespace) => Api::namespaced_with(client, namespace, &()),
         None => Api::all(client),
     };
-    let events = watcher::watcher(api, config).boxed();
+    let afresh = move || {
+        watcher::watcher(api.clone(), config.clone()).take_while(|item| ready(!is_refused_as_gone(item)))
+    };
+    let events = futures::stream::repeat_with(afresh).flatten().boxed();
     futures::stream::unfold((events, FIRST_RETRY), async |(mut events, mut retry)| {
         loop {
             let seen = match events.next().await? {
@@ -93,6 +96,12 @@ pub(super) fn watch<T: View>(
             return Some((seen, (events, FIRST_RETRY)));
         }
     })
+}
+
+/// Whether a watch got 410 as its HTTP status. kube's watcher lists again only for one that comes as an
+/// event, and would ask for the expired version for ever.
+fn is_refused_as_gone<T>(item: &watcher::Result<T>) -> bool {
+    matches!(item, Err(watcher::Error::WatchStartFailed(kube::Error::Api(status))) if status.code == 410)
 }
 
 fn report(kind: &str, error: &watcher::Error) {

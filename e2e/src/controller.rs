@@ -78,6 +78,11 @@ impl Controller {
         eventually("the controller to end", async || self.with_process(Process::exit_status)).await
     }
 
+    /// Whether the process has ended, by itself or by a signal.
+    pub fn has_ended(&self) -> bool {
+        self.with_process(Process::exit_status).is_some()
+    }
+
     /// Sends a signal.
     pub fn signal(&self, signal: Signal) {
         self.with_process(|process| process.signal(signal));

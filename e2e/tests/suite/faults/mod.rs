@@ -1,0 +1,12 @@
+//! Faults on the real control plane. Each test plays one [`drill`] under its faults, and the API server's
+//! record of it must equal that of a run with none.
+//!
+//! `JOBSET_FAULT_ROUNDS=N` plays each N times, with other seeds. `--include-ignored` adds the slow ones.
+
+mod deletion;
+pub(crate) mod drill;
+mod leaders;
+pub(crate) mod network;
+mod record;
+mod server;
+mod trial;

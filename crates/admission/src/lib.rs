@@ -1,6 +1,8 @@
 //! The admission webhooks, the TLS server that they and the metrics run on, and its certificates.
 
 mod certificates;
+#[cfg(test)]
+mod fuzz;
 mod jobset;
 mod pod;
 mod review;

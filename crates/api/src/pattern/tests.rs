@@ -105,6 +105,22 @@ fn patterns_are_refused_as_in_go() {
     }
 }
 
+/// `hack/go-patterns.go` wrote the file, with Go 1.26.
+#[test]
+fn random_patterns_are_read_as_go_read_them() {
+    let file = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/src/pattern/go.jsonl")).unwrap();
+    let (texts, cases) = file.split_once('\n').unwrap();
+    let texts: Vec<String> = serde_json::from_str(texts).unwrap();
+    let differs = |line: &&str| {
+        let (pattern, in_go): (String, Option<String>) = serde_json::from_str(line).unwrap();
+        let matches =
+            |regex: Regex| texts.iter().map(|text| if regex.is_match(text) { '1' } else { '0' }).collect();
+        compile(&pattern).ok().map(matches) != in_go
+    };
+    assert!(cases.lines().count() >= 2000);
+    assert_eq!(cases.lines().filter(differs).collect::<Vec<_>>(), [""; 0]);
+}
+
 #[test]
 fn the_largest_patterns_compile_and_larger_ones_are_refused() {
     let nested = |depth| format!("{}a{}", "(b|c".repeat(depth), ")".repeat(depth));

@@ -3,6 +3,8 @@
 
 mod backoff;
 mod budgets;
+mod fixtures;
+mod fuzz;
 mod model;
 mod storage;
 

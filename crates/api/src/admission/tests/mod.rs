@@ -3,6 +3,7 @@
 mod annotation;
 mod claims;
 mod create;
+mod fuzz;
 mod properties;
 mod update;
 mod warnings;

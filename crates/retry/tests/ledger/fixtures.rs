@@ -1,0 +1,25 @@
+//! The JobSets that each release has stored, which the end-to-end tests also run.
+
+use std::fs;
+
+use jobset_api::{Features, JobSet, Policy, admission};
+
+use super::*;
+
+#[test]
+fn what_any_release_stored_opens_whole() {
+    let releases = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../e2e/fixtures")).unwrap();
+    let files: Vec<_> = releases.flat_map(|release| fs::read_dir(release.unwrap().path()).unwrap()).collect();
+    assert!(!files.is_empty());
+    for file in files.into_iter().map(|file| file.unwrap().path()) {
+        let stored = serde_json::from_slice::<Value>(&fs::read(&file).unwrap()).unwrap()["items"][0].take();
+        let set: JobSet = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(json!(set), stored, "{file:?} loses or gains a field");
+        assert!(Policy::of(&set).is_ok(), "{file:?}");
+        assert_eq!(admission::validate_create(&stored, Features::default()).violations, [], "{file:?}");
+
+        let status = set.status.unwrap();
+        let ledger = read(&set.spec, &status);
+        assert_eq!(Some(ledger.total_restarts() as i64), status.total_restarts, "{file:?}");
+    }
+}

@@ -114,3 +114,23 @@ async fn a_job_that_fails_while_suspended_is_replaced_for_free() {
     let set = bed.until_phase("js", "Running").await;
     assert_has(set.entry("w"), "{jobRestarts: [1], jobRestartsCountTowardsMax: null}");
 }
+
+#[tokio::test]
+async fn a_quick_resume_does_not_let_a_pod_failure_policy_judge_the_suspensions_kills() {
+    let strict =
+        "podFailurePolicy: {rules: [{action: FailJob, onExitCodes: {operator: NotIn, values: [0]}}]}";
+    let bed = start([entry("w", 1).job(strict).pod("terminationGracePeriodSeconds: 3600")], "{}").await;
+    let pod = bed.running("js-w-0", FIRST).await;
+    until_count(&bed, "w", "ready", 1).await;
+    // Its shutdown lasts until the node is revived.
+    bed.nodes.kill(pod.node());
+    bed.edit("js", json!({"suspend": true})).await;
+    bed.until_pod("told to stop", |pod| pod.is_deleting()).await;
+
+    bed.edit("js", json!({"suspend": false})).await;
+    until_message(&bed, "to stop before resuming").await;
+    assert_eq!(bed.api.get(JOBS, "js-w-0").await["spec"]["suspend"], true);
+    bed.nodes.revive(pod.node());
+    bed.until_pod("its successor", |new| new.uid() != pod.uid() && new.is_running()).await;
+    assert_eq!(until_count(&bed, "w", "ready", 1).await.phase(), "Running");
+}

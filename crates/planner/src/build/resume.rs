@@ -82,9 +82,13 @@ impl Resume {
         &self.mould.entry.template
     }
 
-    /// The Job as it should be written back, or `None` if `job` is another one or no longer suspended.
+    /// The Job as it should be written back, or `None` if `job` is another one, is no longer suspended,
+    /// or has failed meanwhile and must be seen to have done so while suspended.
     pub(crate) fn apply(&self, mut job: Value) -> Option<Value> {
-        if job["metadata"]["uid"] != *self.job.uid || job["spec"]["suspend"] != true {
+        let failed = items(&job["status"]["conditions"])
+            .iter()
+            .any(|c| c["status"] == "True" && (c["type"] == "FailureTarget" || c["type"] == "Failed"));
+        if job["metadata"]["uid"] != *self.job.uid || job["spec"]["suspend"] != true || failed {
             return None;
         }
         let template = self.template().to_value();

@@ -41,6 +41,8 @@ pub struct Job {
     pub completions: Option<i32>,
     /// Whether it has `spec.ttlSecondsAfterFinished`.
     pub has_ttl: bool,
+    /// Whether it has `spec.podFailurePolicy`.
+    pub(crate) judges_pods: bool,
     /// The scheduling and resource digests of the template that it was given.
     pub digests: Option<(u64, u64)>,
     /// Whether its first readiness is latched in its annotation.
@@ -139,6 +141,7 @@ struct Spec {
     parallelism: Option<i32>,
     completions: Option<i32>,
     ttl_seconds_after_finished: Option<i32>,
+    pod_failure_policy: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -190,6 +193,7 @@ impl<'de> Deserialize<'de> for Child<Job> {
             parallelism: spec.parallelism,
             completions: spec.completions,
             has_ttl: spec.ttl_seconds_after_finished.is_some(),
+            judges_pods: spec.pod_failure_policy.is_some(),
             digests: meta.annotations.digest.as_deref().and_then(crate::build::read_digests),
             was_ready: meta.annotations.was_ready.is_some(),
             terminating: meta.deletion_timestamp.is_some(),

@@ -2,17 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
+use jiff::Timestamp;
 use jobset_api::{DependencyStatus, RestartStrategy, names};
 use jobset_retry::{Outcome, Slot};
 
-use super::Pass;
 use super::outbox::MAX_REQUESTS;
 use super::survey::Cell;
-use super::waiting::Wait;
+use super::waiting::{LINGER_SECONDS, Wait};
+use super::{Pass, after};
 use crate::build::{self, Mould};
 use crate::text::counted;
 use crate::tracker::known::KnownJob;
-use crate::{Job, JobEdit, NewJob, Origin, Request, Resume};
+use crate::{Job, JobEdit, NewJob, Origin, Pod, Request, Resume};
 
 fn is_running(job: &Job) -> bool {
     !job.suspend && !job.terminating && job.end.is_none()
@@ -121,15 +122,18 @@ impl Pass<'_> {
             features.mutable_pod_resources && job.digests.is_some_and(|given| given.1 != digests.1)
         };
         let outdated = |job: &Job| resizes(job) || job.digests.is_some_and(|given| given.0 != digests.0);
-        let has_live_pods = |known: &KnownJob| {
-            self.known
-                .pods
-                .get(&known.job.id.uid)
-                .is_some_and(|pods| pods.present.values().any(|known| known.pod.is_live()))
+        let pods = |known: &KnownJob| {
+            let pods = self.known.pods.get(&known.job.id.uid);
+            pods.into_iter().flat_map(|pods| pods.present.values()).map(|known| &known.pod)
+        };
+        let last_exit = |known: &KnownJob| {
+            let deadlines = pods(known).filter(|_| known.job.judges_pods).filter_map(|pod| pod.deletion);
+            deadlines.map(|deletion| after(deletion.deadline, LINGER_SECONDS)).max()
         };
         let suspended = self.set.spec.is_suspended();
         let mut places = entry.max_active.map_or(u32::MAX, |max| max.saturating_sub(entry.tally.running));
         let (mut mould, mut new_pods, mut stopping) = (None, false, 0);
+        let mut soonest = Timestamp::MAX;
 
         for (index, known) in entry.current() {
             let job = &known.job;
@@ -149,9 +153,13 @@ impl Pass<'_> {
                 }
             } else if suspended || !may_start || self.undecided || places == 0 {
                 // It stays suspended.
-            } else if outdated(job) && has_live_pods(known) {
-                // Resumed now, it would keep the pods of the old template.
+            } else if (outdated(job) || job.judges_pods) && pods(known).any(Pod::is_live) {
+                // Resumed now, it would keep the pods of the old template, or those about to be killed.
                 stopping += 1;
+            } else if let Some(end) = last_exit(known).filter(|end| *end > self.now) {
+                // A `podFailurePolicy` would fail the resumed Job for the exits that its suspension causes.
+                stopping += 1;
+                soonest = soonest.min(end);
             } else if known.unresizable && resizes(job) {
                 self.out.ask(Request::DeleteJob(job.id.clone()));
             } else {
@@ -167,11 +175,11 @@ impl Pass<'_> {
         }
         if stopping > 0 {
             self.waits(Wait::Teardown, || {
-                format!(
-                    "Waiting for the pods of {} to stop, so as to change their template",
-                    counted(stopping, "Job")
-                )
+                format!("Waiting for the old pods of {} to stop before resuming", counted(stopping, "Job"))
             });
+        }
+        if soonest < Timestamp::MAX {
+            self.has_passed(soonest, 0);
         }
         if new_pods && self.uses(RestartStrategy::InPlaceRestart) {
             self.exempt_next_attempt();

@@ -11,7 +11,7 @@ use crate::{Job, Obstacle, Pod, PodPhase};
 const NAMED: usize = 3;
 
 /// A healthy kubelet needs a moment to report the kill that ends a grace period.
-const LINGER_SECONDS: i64 = 10;
+pub(super) const LINGER_SECONDS: i64 = 10;
 
 /// Kinds of waiting, from the least worth telling to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

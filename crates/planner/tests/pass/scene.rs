@@ -119,7 +119,7 @@ impl Scene {
     pub(crate) fn plan_at(&self, seconds: i64) -> Planned {
         let (mut tracker, mut settings, now) = (Tracker::default(), Settings::default(), at(seconds));
         settings.pace_progress = false;
-        let pods = || self.pods.iter().map(|pod| view::<Pod>(pod));
+        let pods = || self.pods.iter().map(view::<Pod>);
         tracker.observe_set(serde_json::from_value(self.set.clone()).unwrap());
         self.jobs.iter().for_each(|job| _ = tracker.observe_job(view::<Job>(job), now));
         pods().for_each(|pod| _ = tracker.observe_pod(pod));

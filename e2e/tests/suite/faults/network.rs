@@ -157,10 +157,9 @@ async fn requests_that_hang_for_good() {
 #[tokio::test]
 #[ignore = "waits out the controller's timeout of 90 s"]
 async fn watches_that_hang_for_good() {
-    let (trial, mut rng) = (Trial::start().await, StdRng::seed_from_u64(0));
-    let mut once = Some(Flow::Stalled);
-    let strike = async |_held, _: &mut StdRng| {
-        once.take().into_iter().for_each(|flow| trial.proxy.watches(&WATCHED, flow));
-    };
-    trial.play_with(&mut rng, 20..=20, strike).await;
+    let trial = Trial::start().await;
+    trial.proxy.watches(&WATCHED, Flow::Stalled);
+    // Spent here, most of the timeout leaves the drill's waits their patience.
+    sleep(75 * SECOND).await;
+    trial.play().await;
 }

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use crate::binary::{flags, set};
 
-const LEASES: Kind = Kind::namespaced("coordination.k8s.io", "v1", "leases");
+pub(crate) const LEASES: Kind = Kind::namespaced("coordination.k8s.io", "v1", "leases");
+pub(crate) const LEASE: &str = "6d4f6a47.jobset.x-k8s.io";
 
 /// A leader, whose writes `Bed::writes` shows, and a standby, whose writes it does not.
 async fn replicas(timing: &str) -> (Bed, Controller, Controller, Value) {
@@ -30,7 +31,7 @@ async fn replicas(timing: &str) -> (Bed, Controller, Controller, Value) {
 async fn next_term(bed: &Bed, old: &Value) -> Value {
     let holder = "/spec/holderIdentity";
     bed.until("a new leader", async || {
-        let lease = bed.api.try_get(LEASES, "6d4f6a47.jobset.x-k8s.io").await.unwrap()?;
+        let lease = bed.api.try_get(LEASES, LEASE).await.unwrap()?;
         (!["", old.text(holder)].contains(&lease.text(holder))).then_some(lease)
     })
     .await

@@ -16,6 +16,7 @@ mod leadership;
 mod lifetime;
 mod limits;
 mod metrics;
+mod migration;
 mod nonsense;
 mod ordering;
 mod plugin;

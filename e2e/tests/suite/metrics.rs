@@ -54,6 +54,7 @@ async fn they_count_what_happened_under_the_names_that_the_alerts_use() {
         &format!(r#"jobset_completed_total{{jobset_name="good",namespace="{namespace}"}} 1"#),
         &format!(r#"jobset_failed_total{{jobset_name="bad",namespace="{namespace}"}} 1"#),
         r#"jobset_restarts_total{action="RestartJobSet"} 1"#,
+        r#"jobset_restarts_total{action="RestartJob"} 0"#,
         r#"jobset_sets{phase="Completed"} 1"#,
         r#"jobset_sets{phase="Failed"} 1"#,
         r#"jobset_sets{phase="Running"} 0"#,

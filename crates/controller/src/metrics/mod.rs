@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jobset_api::Action;
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -40,6 +41,16 @@ impl Reconciler {
         }
     }
 }
+
+/// The actions that restart something, each with its value of the label `action`.
+const RESTARTS: [(Action, &str); 6] = [
+    (Action::RestartJobSet, "RestartJobSet"),
+    (Action::RestartJobSetAndIgnoreMaxRestarts, "RestartJobSetAndIgnoreMaxRestarts"),
+    (Action::RestartReplicatedJob, "RestartReplicatedJob"),
+    (Action::RestartReplicatedJobAndIgnoreMaxRestarts, "RestartReplicatedJobAndIgnoreMaxRestarts"),
+    (Action::RestartJob, "RestartJob"),
+    (Action::RestartJobAndIgnoreMaxRestarts, "RestartJobAndIgnoreMaxRestarts"),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, prometheus_client::encoding::EncodeLabelSet)]
 struct RequestLabels {
@@ -107,10 +118,13 @@ impl Metrics {
             leadership,
             registry,
         };
-        // A rate misses the first error of a counter that did not start at 0.
+        // A rate misses the first count of a counter that did not start at 0.
         for reconciler in [Reconciler::JobSet, Reconciler::Pod] {
             metrics.pass_errors.get_or_create_owned(&reconciler.labels());
             metrics.pass_time.get_or_create_owned(&reconciler.labels());
+        }
+        for (_, action) in RESTARTS {
+            metrics.restarts.get_or_create_owned(&[("action", action)]);
         }
         metrics
     }
@@ -132,8 +146,10 @@ impl Metrics {
         self.outcomes.retire(namespace, name, Instant::now());
     }
 
-    pub(crate) fn restarted(&self, action: &'static str) {
-        self.restarts.get_or_create(&[("action", action)]).inc();
+    pub(crate) fn restarted(&self, action: Action) {
+        if let Some(&(_, action)) = RESTARTS.iter().find(|(restart, _)| *restart == action) {
+            self.restarts.get_or_create(&[("action", action)]).inc();
+        }
     }
 
     pub(crate) fn recovered(&self, since_failure: Duration) {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
-use jobset_api::{Action, JobSet, Phase};
+use jobset_api::{JobSet, Phase};
 use jobset_planner::{Plan, Reply, Request, Saved, Uid};
 use jobset_retry::Ruling;
 use tracing::{Instrument, debug, error, field::Empty, info, info_span, warn};
@@ -138,7 +138,7 @@ impl Pass<'_> {
         let metrics = &self.shared.context.metrics;
         for verdict in &saved.verdicts {
             if let Some(action) = verdict.restart() {
-                metrics.restarted(label(action));
+                metrics.restarted(action);
             } else if matches!(verdict.ruling, Ruling::FailIndex(_)) {
                 metrics.indexes_failed(1);
             }
@@ -160,17 +160,4 @@ fn can_wait(request: &Request) -> bool {
         request,
         CreateJob(_) | EditJob(..) | OpenJob(_) | DeleteJob(_) | ReleasePod(..) | ForceDeletePod(..)
     )
-}
-
-fn label(action: Action) -> &'static str {
-    match action {
-        Action::FailJobSet => "FailJobSet",
-        Action::FailJob => "FailJob",
-        Action::RestartJobSet => "RestartJobSet",
-        Action::RestartJobSetAndIgnoreMaxRestarts => "RestartJobSetAndIgnoreMaxRestarts",
-        Action::RestartReplicatedJob => "RestartReplicatedJob",
-        Action::RestartReplicatedJobAndIgnoreMaxRestarts => "RestartReplicatedJobAndIgnoreMaxRestarts",
-        Action::RestartJob => "RestartJob",
-        Action::RestartJobAndIgnoreMaxRestarts => "RestartJobAndIgnoreMaxRestarts",
-    }
 }

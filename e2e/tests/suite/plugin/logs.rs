@@ -25,6 +25,7 @@ async fn bed_with_logs(node: &str) -> (Bed, watch::Sender<()>) {
 
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube's client uses")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let config = config.unwrap().with_no_client_auth();

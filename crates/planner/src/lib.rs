@@ -11,7 +11,8 @@
 //! 3. Hands each answer to [`Tracker::settle`], which may return a further request and Events.
 //! 4. Calls [`Tracker::finish`], which says when the next pass is due.
 //!
-//! Watch events may arrive between any of these, but a tracker has one pass at a time.
+//! Watch events may arrive between any of these, but a tracker has one pass at a time. A driver that
+//! becomes the leader calls [`Tracker::take_over`] on every tracker first.
 
 mod build;
 mod event;

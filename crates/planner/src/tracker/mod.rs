@@ -144,6 +144,12 @@ impl Tracker {
                 .is_none_or(|service| matches!(service.holder, known::Holder::Foreign { .. }))
     }
 
+    /// This process has just become the leader, and its caches may be behind the last one's writes.
+    pub fn take_over(&mut self) -> Option<Change> {
+        self.doubt(Doubt::BeforeCreating);
+        Some(Change::Progress)
+    }
+
     /// Starts a pass.
     pub fn plan(&mut self, settings: &Settings, now: Timestamp) -> Plan {
         self.passes += 1;

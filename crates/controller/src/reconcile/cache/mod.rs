@@ -81,10 +81,11 @@ impl Cache {
         [Kind::JobSet, Kind::Job, Kind::Pod, Kind::Service].iter().all(|kind| self.listed.contains(kind))
     }
 
-    /// Asks for a pass over every set, at its present priority.
+    /// Asks, for a new leader, for a pass over every set at its present priority.
     pub(super) fn wake_all(&mut self) {
         for set in self.slots.keys().cloned().collect::<Vec<_>>() {
-            self.changed(&set, Some(Change::Progress), "start");
+            let change = self.slots.get_mut(&set).and_then(|slot| slot.tracker.take_over());
+            self.changed(&set, change, "start");
         }
     }
 

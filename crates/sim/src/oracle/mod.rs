@@ -1,0 +1,237 @@
+//! The judge of every write. It knows the truth and keeps its own accounts, written from the manual
+//! and sharing no code with the planner, the policy or the ledger.
+
+mod book;
+mod rest;
+mod status;
+mod verdict;
+mod writes;
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::rc::Rc;
+
+use jobset_api::JobSet;
+use jobset_planner::Request;
+
+use self::book::Book;
+use crate::cluster::{Change, Id, Job, Object, Place, Store};
+use crate::time::Micros;
+use crate::{Fault, Sighting, Tally};
+
+/// A promise that the oracle checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Invariant {
+    /// Each charge is for one real failure, judged once and by the right rule.
+    ChargedOnce,
+    /// No failure or success goes unrecorded.
+    NothingLost,
+    /// No restart goes past a budget, and none is refused within it.
+    Budget,
+    /// No counter falls, and no recorded outcome is undone but by a restart.
+    CountersRise,
+    /// No index runs twice in one attempt, or for an attempt that is not the current one.
+    RunsOnce,
+    /// No restart starts before its backoff ends, or long after.
+    Backoff,
+    /// Under `BlockingRecreate`, attempts do not overlap.
+    NoOverlap,
+    /// A terminal state has its cause and never changes.
+    Terminal,
+    /// A suspended set starts nothing.
+    Suspension,
+    /// Nothing foreign is touched, and nothing current is deleted.
+    Deletion,
+    /// Once the faults stop, the set reaches the state that its spec asks for.
+    Settles,
+    /// A settled set causes no writes.
+    Quiet,
+    /// Nothing panics, and the model understands every request.
+    Model,
+}
+
+/// A broken promise.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    /// Which one.
+    pub invariant: Invariant,
+    /// How.
+    pub words: String,
+}
+
+impl Invariant {
+    pub(crate) fn broken(self, words: impl Display) -> Violation {
+        Violation { invariant: self, words: words.to_string() }
+    }
+}
+
+impl Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.invariant, self.words)
+    }
+}
+
+pub(crate) type Checked<T = ()> = Result<T, Violation>;
+
+macro_rules! require {
+    ($invariant:ident, $holds:expr, $($words:tt)*) => {
+        if !$holds {
+            return Err($crate::Invariant::$invariant.broken(format_args!($($words)*)));
+        }
+    };
+}
+use require;
+
+/// Who planned a request, and what it had been shown by then.
+#[derive(Clone, Copy)]
+pub(crate) struct Sender {
+    pub(crate) replica: usize,
+    pub(crate) set: Id,
+    pub(crate) step: u64,
+    /// Its wall clock.
+    pub(crate) clock: Micros,
+    /// The latest version of the set that it had been shown.
+    pub(crate) told: u64,
+    /// The server's version when it became leader or last wrote the status.
+    pub(crate) duty: u64,
+    /// The version that its watch on Jobs had reached.
+    pub(crate) jobs_seen: u64,
+}
+
+/// The set and its accounts at one version.
+struct Page {
+    version: u64,
+    set: Rc<JobSet>,
+    book: Rc<Book>,
+    /// It has been deleted, or is being.
+    gone: bool,
+}
+
+/// The life of one Job.
+struct Run {
+    /// Its latest state.
+    job: Rc<Job>,
+    first_started: Option<Micros>,
+    first_ready: Option<Micros>,
+    /// It has been suspended and failed at the same time.
+    failed_suspended: bool,
+    /// It ended before its deletion began.
+    ended_by_itself: bool,
+    /// The version at which it went.
+    removed: Option<u64>,
+}
+
+#[derive(Default)]
+pub(crate) struct Oracle {
+    pages: BTreeMap<Id, Vec<Page>>,
+    runs: BTreeMap<Id, Run>,
+    /// By replica and object, the step at which a leader was shown that it had ended or failed.
+    witnessed: BTreeMap<(usize, Id), u64>,
+    /// How long each pod that failed had existed by then.
+    lifetimes: BTreeMap<Id, Micros>,
+    /// A list of pods has failed.
+    pub(crate) unlistable: bool,
+    /// A request has been refused, so a retry may be waiting its turn.
+    pub(crate) refused: bool,
+    /// The set has settled.
+    pub(crate) resting: bool,
+    pub(crate) tally: Tally,
+}
+
+impl Oracle {
+    pub(crate) fn note_fault(&mut self, fault: Fault) {
+        *self.tally.faults.entry(fault).or_default() += 1;
+    }
+
+    fn sight(&mut self, sighting: Sighting) {
+        *self.tally.sightings.entry(sighting).or_default() += 1;
+    }
+
+    fn is_undisturbed(&self) -> bool {
+        self.tally.faults.is_empty()
+    }
+
+    pub(crate) fn witness(&mut self, replica: usize, object: &Object, step: u64) {
+        let id = match object {
+            Object::Job(job) if job.end.is_some() && job.deleted.is_none() => job.id,
+            Object::Pod(pod) if pod.blow.is_some() => pod.id,
+            _ => return,
+        };
+        self.witnessed.entry((replica, id)).or_insert(step);
+    }
+
+    fn has_witnessed(&self, sender: &Sender, object: Id) -> bool {
+        self.witnessed.get(&(sender.replica, object)).is_some_and(|step| *step <= sender.step)
+    }
+
+    /// Even a write that is refused or changes nothing costs the server something.
+    pub(crate) fn attempted(&self, write: &impl Display) -> Checked {
+        require!(Quiet, !self.resting, "a settled set makes the controller {write}");
+        Ok(())
+    }
+
+    pub(crate) fn check(
+        &mut self,
+        change: &Change,
+        cause: Option<(&Sender, &Request)>,
+        store: &Store,
+        now: Micros,
+    ) -> Checked {
+        if let Some((sender, _)) = cause {
+            self.check_write(change, sender, store)?;
+        }
+        match &change.after {
+            Object::Set(set) => {
+                let id = Id::of_set(set);
+                let book = match (cause, self.page(id, u64::MAX)) {
+                    (Some((sender, Request::SaveStatus(save))), Ok(_)) => {
+                        Rc::new(self.check_status(set, &save.verdicts, sender, store)?)
+                    }
+                    (_, Ok(page)) => page.book.clone(),
+                    (_, Err(_)) => Rc::new(Book::new(&set.spec)),
+                };
+                let gone = change.removed || set.metadata.deletion_timestamp.is_some();
+                self.pages.entry(id).or_default().push(Page {
+                    version: change.version,
+                    set: set.clone(),
+                    book,
+                    gone,
+                });
+            }
+            Object::Job(job) => self.follow(job, change, now),
+            Object::Pod(pod) if pod.blow.is_some() => {
+                _ = self.lifetimes.entry(pod.id).or_insert(now - pod.created)
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, job: &Rc<Job>, change: &Change, now: Micros) {
+        let run = self.runs.entry(job.id).or_insert_with(|| Run {
+            job: job.clone(),
+            first_started: None,
+            first_ready: None,
+            failed_suspended: false,
+            ended_by_itself: false,
+            removed: None,
+        });
+        run.job = job.clone();
+        run.first_started = run.first_started.or(job.started);
+        run.first_ready = run.first_ready.or(job.is_ready().then_some(now)).filter(|_| !job.suspend);
+        run.failed_suspended |= job.suspend && matches!(job.end, Some(crate::cluster::End::Failed(..)));
+        run.ended_by_itself |= job.end.is_some() && job.deleted.is_none();
+        run.removed = change.removed.then_some(change.version);
+    }
+
+    /// The set as it was when the server had this version.
+    fn page(&self, set: Id, version: u64) -> Checked<&Page> {
+        let page = self.pages.get(&set).and_then(|pages| pages.iter().rfind(|page| page.version <= version));
+        page.ok_or_else(|| Invariant::Model.broken(format_args!("there was no set {set}")))
+    }
+
+    /// The Jobs that there have been for one attempt of an index, oldest first.
+    fn runs_at(&self, set: Id, place: Place) -> impl DoubleEndedIterator<Item = &Run> {
+        self.runs.values().filter(move |run| run.job.owner == Some(set) && run.job.place == place)
+    }
+}

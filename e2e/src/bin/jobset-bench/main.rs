@@ -35,7 +35,10 @@ struct Flags {
     /// Divide every size by this, to try a workload out
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100))]
     shrink: u32,
-    /// Where results.md and results.svg are saved after each workload
+    /// Keep the figures of an earlier run, and replace only those that are measured now
+    #[arg(long)]
+    update: bool,
+    /// Where the table, the plot and the raw figures are saved after each workload
     #[arg(long, value_name = "FOLDER", default_value_os_t = repo_path("target/bench"))]
     out: PathBuf,
 }
@@ -55,14 +58,23 @@ async fn main() -> ExitCode {
     }
     let workloads = if flags.workloads.is_empty() { Workload::value_variants() } else { &flags.workloads };
 
-    let (mut results, mut exit) = (Results::new(flags.shrink), ExitCode::SUCCESS);
+    let mut results = match flags.update.then(|| Results::load(&flags.out, flags.shrink)) {
+        None => Results::new(flags.shrink),
+        Some(Ok(saved)) => saved,
+        Some(Err(error)) => {
+            eprintln!("--update: {error}");
+            return ExitCode::from(2);
+        }
+    };
+    let mut exit = ExitCode::SUCCESS;
     for &workload in workloads {
         for contender in contenders.iter().filter(|one| one.side == Side::Ours || workload.is_compared()) {
             eprintln!("{workload:?}: {}", contender.binary.display());
-            match AssertUnwindSafe(workload.run(contender, flags.shrink)).catch_unwind().await {
-                Ok(figures) => results.add(contender.side, figures),
-                Err(_) => exit = ExitCode::FAILURE,
+            let figures = AssertUnwindSafe(workload.run(contender, flags.shrink)).catch_unwind().await;
+            if figures.is_err() {
+                exit = ExitCode::FAILURE;
             }
+            results.set(workload, contender.side, figures.unwrap_or_default());
             results.save(&flags.out);
         }
     }

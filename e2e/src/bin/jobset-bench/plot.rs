@@ -11,7 +11,7 @@ const OURS: &str = "#d9480f";
 const THEIRS: &str = "#adb5bd";
 
 /// An SVG of our figures beside the reference's. Each pair has a scale of its own.
-pub(crate) fn draw(pairs: &[(Figure, Figure)]) -> String {
+pub(crate) fn draw(pairs: &[(&Figure, &Figure)]) -> String {
     let pairs: Vec<_> = pairs.iter().filter(|(ours, _)| matches!(ours.target, Target::Ratio(_))).collect();
     let height = TOP + ROW_HEIGHT * pairs.len();
     let mut parts = vec![

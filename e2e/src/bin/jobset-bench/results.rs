@@ -1,13 +1,18 @@
 //! The figures of a run, as a Markdown table.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::rig::Side;
+use crate::workloads::Workload;
 
 /// What a figure should not exceed.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 pub(crate) enum Target {
     Unset,
     /// This share of the reference's figure.
@@ -16,7 +21,7 @@ pub(crate) enum Target {
     AtMost(f64),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 enum Unit {
     Seconds,
     Mebibytes,
@@ -24,31 +29,30 @@ enum Unit {
 }
 
 /// One measurement of one controller.
-#[derive(Clone, Copy)]
+#[derive(Deserialize, Serialize)]
 pub(crate) struct Figure {
-    pub workload: &'static str,
-    pub measure: &'static str,
+    pub workload: String,
+    pub measure: String,
     pub value: f64,
     pub target: Target,
     unit: Unit,
 }
 
 impl Figure {
-    pub(crate) fn time(
-        workload: &'static str,
-        measure: &'static str,
-        time: Duration,
-        target: Target,
-    ) -> Self {
-        Self { workload, measure, value: time.as_secs_f64(), target, unit: Unit::Seconds }
+    fn new(workload: &str, measure: &str, value: f64, unit: Unit, target: Target) -> Self {
+        Self { workload: workload.into(), measure: measure.into(), value, target, unit }
     }
 
-    pub(crate) fn memory(workload: &'static str, measure: &'static str, value: f64, target: Target) -> Self {
-        Self { workload, measure, value, target, unit: Unit::Mebibytes }
+    pub(crate) fn time(workload: &str, measure: &str, time: Duration, target: Target) -> Self {
+        Self::new(workload, measure, time.as_secs_f64(), Unit::Seconds, target)
     }
 
-    pub(crate) fn factor(workload: &'static str, measure: &'static str, value: f64, target: Target) -> Self {
-        Self { workload, measure, value, target, unit: Unit::Factor }
+    pub(crate) fn memory(workload: &str, measure: &str, mebibytes: f64, target: Target) -> Self {
+        Self::new(workload, measure, mebibytes, Unit::Mebibytes, target)
+    }
+
+    pub(crate) fn factor(workload: &str, measure: &str, value: f64, target: Target) -> Self {
+        Self::new(workload, measure, value, Unit::Factor, target)
     }
 
     pub(crate) fn text(&self) -> String {
@@ -63,30 +67,45 @@ impl Figure {
     }
 }
 
+/// The figures of each workload and controller.
+#[derive(Deserialize, Serialize)]
 pub(crate) struct Results {
     shrink: u32,
-    ours: Vec<Figure>,
-    reference: Vec<Figure>,
+    ours: BTreeMap<Workload, Vec<Figure>>,
+    reference: BTreeMap<Workload, Vec<Figure>>,
 }
 
 impl Results {
     pub(crate) fn new(shrink: u32) -> Self {
-        Self { shrink, ours: Vec::new(), reference: Vec::new() }
+        Self { shrink, ours: BTreeMap::new(), reference: BTreeMap::new() }
     }
 
-    pub(crate) fn add(&mut self, side: Side, figures: Vec<Figure>) {
+    /// What an earlier run saved, if it used the same sizes.
+    pub(crate) fn load(folder: &Path, shrink: u32) -> Result<Self, String> {
+        let path = folder.join("results.json");
+        let unreadable = |error: &dyn Display| format!("cannot read {}: {error}", path.display());
+        let text = fs::read_to_string(&path).map_err(|error| unreadable(&error))?;
+        let saved: Self = serde_json::from_str(&text).map_err(|error| unreadable(&error))?;
+        if saved.shrink != shrink {
+            return Err(format!("{} was measured with --shrink {}", path.display(), saved.shrink));
+        }
+        Ok(saved)
+    }
+
+    /// Takes the place of any earlier figures of that workload and side.
+    pub(crate) fn set(&mut self, workload: Workload, side: Side, figures: Vec<Figure>) {
         figures.iter().for_each(|figure| eprintln!("  {}: {}", figure.measure, figure.text()));
         match side {
-            Side::Ours => self.ours.extend(figures),
-            Side::Reference => self.reference.extend(figures),
-        }
+            Side::Ours => self.ours.insert(workload, figures),
+            Side::Reference => self.reference.insert(workload, figures),
+        };
     }
 
     /// Each of our figures, with the reference's if there is one.
-    fn rows(&self) -> impl Iterator<Item = (Figure, Option<Figure>)> {
-        self.ours.iter().map(|ours| {
-            let same = |theirs: &&Figure| (theirs.workload, theirs.measure) == (ours.workload, ours.measure);
-            (*ours, self.reference.iter().find(same).copied())
+    fn rows(&self) -> impl Iterator<Item = (&Figure, Option<&Figure>)> {
+        self.ours.iter().flat_map(|(workload, ours)| {
+            let theirs = self.reference.get(workload).map_or(&[][..], Vec::as_slice);
+            ours.iter().map(|ours| (ours, theirs.iter().find(|theirs| theirs.measure == ours.measure)))
         })
     }
 
@@ -112,13 +131,14 @@ impl Results {
 
     pub(crate) fn save(&self, folder: &Path) {
         fs::create_dir_all(folder).unwrap();
+        fs::write(folder.join("results.json"), serde_json::to_string_pretty(self).unwrap()).unwrap();
         fs::write(folder.join("results.md"), self.table()).unwrap();
         let pairs: Vec<_> = self.rows().filter_map(|(ours, theirs)| Some((ours, theirs?))).collect();
         fs::write(folder.join("results.svg"), crate::plot::draw(&pairs)).unwrap();
     }
 }
 
-fn cells(ours: Figure, theirs: Option<Figure>) -> [String; 7] {
+fn cells(ours: &Figure, theirs: Option<&Figure>) -> [String; 7] {
     let ratio = theirs.map(|theirs| ours.value / theirs.value);
     let (target, met) = match ours.target {
         Target::Unset => (String::new(), None),
@@ -126,8 +146,8 @@ fn cells(ours: Figure, theirs: Option<Figure>) -> [String; 7] {
         Target::AtMost(limit) => (limit.to_string(), Some(ours.value <= limit)),
     };
     [
-        ours.workload.to_owned(),
-        ours.measure.to_owned(),
+        ours.workload.clone(),
+        ours.measure.clone(),
         ours.text(),
         theirs.map(|theirs| theirs.text()).unwrap_or_default(),
         ratio.map(|ratio| format!("{ratio:.3}")).unwrap_or_default(),

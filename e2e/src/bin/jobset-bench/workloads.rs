@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use futures::stream::{FuturesUnordered, StreamExt};
 use jobset_e2e::{JOBS, JOBSETS, Manager, Object, PODS};
 use k8s_openapi::api::core::v1::Pod;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::census::Census;
@@ -13,7 +14,7 @@ use crate::results::Figure;
 use crate::results::Target::{AtMost, Ratio, Unset};
 use crate::rig::{Contender, Rig};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, Deserialize, Serialize)]
 pub(crate) enum Workload {
     /// 100 Jobs of 4 pods under a default controller manager; one pod exits 1
     Recovery,

@@ -18,7 +18,8 @@ const MAX_INDEXED_PARALLELISM: i32 = 100_000;
 pub(super) fn check(subject: &Subject, findings: &mut Findings) {
     let policies = &subject.set.spec.volume_claim_policies;
     let claims = policies.iter().flat_map(|policy| &policy.templates).map(|claim| claim.name()).collect();
-    for entry in &subject.entries {
+    // An entry with no replicas never makes a Job, and charts leave the template of a disabled one half filled.
+    for entry in subject.entries.iter().filter(|entry| entry.replicas() > 0) {
         check_counts(entry, findings);
         check_modes(entry, findings);
         check_containers(entry, &claims, findings);

@@ -127,6 +127,7 @@ fn templates_that_can_never_start() {
                 "Invalid JOB.backoffLimitPerIndex",
             ),
             ("POD.containers = []", "Required POD.containers"),
+            ("POD.containers = []; A.replicas = 0", ""),
             ("MAIN = {name: Main}", "Invalid MAIN.name; Required MAIN.image"),
             ("POD.initContainers = [{name: main, image: x}]", "Duplicate MAIN.name"),
             ("MAIN.volumeMounts = [{name: v, mountPath: /v}]", "NotFound MAIN.volumeMounts[0].name"),

@@ -175,6 +175,10 @@ fn a_restart_in_place_asks_no_rule_and_shares_the_budget_with_those_that_do() {
     assert_eq!(story["end"]["reason"], "ReachedMaxRestarts");
     assert!(story["end"]["message"].as_str().unwrap().contains("main exited with code 9"), "{story:#}");
 
+    let charged = simulate("w/0:times=2 w/1:exit=7,times=2", &manifest.replace("AndIgnoreMaxRestarts", ""));
+    assert_eq!(each(&charged, "/verdicts/0/budget/left"), json!([null, null, 0, null]));
+    assert_eq!(each(&charged, "/verdicts/0/limit/value"), json!([null, null, null, 3]));
+
     let waited = simulate("w/1:exit=7,times=2", &manifest);
     assert_eq!([&waited["end"]["phase"], &waited["end"]["totalRestarts"]], [&json!("Completed"), &json!(2)]);
 

@@ -1,10 +1,10 @@
 //! In-place restart: the barrier that the pods' agents wait at, and its budget.
 
 use jobset_api::{Action, ExemptAttempts, Phase, RestartStrategy};
-use jobset_retry::{Attempt, Limits, Outcome, Ruling, Slot};
+use jobset_retry::{Attempt, Limit, Limits, Outcome, Ruling, Slot};
 
 use super::waiting::Wait;
-use super::{Pass, story};
+use super::{Pass, history, story};
 use crate::text::and_more;
 use crate::{Event, InPlaceAttempt, Job, Pod, PodPhase};
 
@@ -16,6 +16,22 @@ impl Pass<'_> {
     /// How many of the attempts up to `attempt` count against `maxRestarts`.
     pub(super) fn charged_attempts(&self, attempt: i32) -> i64 {
         i64::from(attempt) - i64::from(self.ledger.free_restarts()) - self.exempt()
+    }
+
+    /// Applies a rule's action within what restarts in place, which the ledger does not count, have left.
+    pub(super) fn apply_on_shared_budget(&mut self, action: Action, slot: Slot, attempt: Attempt) -> Ruling {
+        let limits = self.limits(slot.entry);
+        let charged = self.status.current_in_place_restart_attempt.map_or(0, |at| self.charged_attempts(at));
+        let beyond = u64::try_from(charged).unwrap_or(0).saturating_sub(self.ledger.used());
+        let (max, spent) = (limits.max_restarts, u32::try_from(beyond).unwrap_or(u32::MAX));
+        let left = Limits { max_restarts: max.saturating_sub(spent), ..limits };
+        let mut ruling = self.apply(action, slot, left, attempt);
+        match &mut ruling {
+            Ruling::Restart { balance, .. } if !balance.per_index => balance.of = max,
+            Ruling::FailSet(Some(Limit::MaxRestarts(value))) if spent > 0 => *value = max,
+            _ => {}
+        }
+        ruling
     }
 
     /// New pods take the next attempt, which restarts all the others through no fault of theirs.
@@ -78,19 +94,7 @@ impl Pass<'_> {
             (cost(pod), std::cmp::Reverse(pod.failure.as_ref().map_or(jiff::Timestamp::MAX, |f| f.time)))
         });
         if let Some((job, pod)) = worst.filter(|(_, pod)| cost(pod) > i64::from(max)) {
-            let exit = pod.failure.as_ref().and_then(|failure| failure.exits.first());
-            let exit = exit.map_or_else(String::new, |exit| {
-                format!(", after container {} exited with code {}", exit.container, exit.code)
-            });
-            let node = pod.node.as_ref().map_or_else(String::new, |node| format!(" on node {node}"));
-            let event = if pod.restarts == 0 { "is new, so all workers would restart" } else { "restarted" };
-            let cause = format!("Pod {}{node} {event} in place{exit}.", pod.id.name);
-            let message = story::blame(
-                &cause,
-                &format!("maxRestarts ({max}) is used up: the set fails."),
-                &job.id.name,
-            );
-            return self.finish(Phase::Failed, "ReachedMaxRestarts", &message);
+            return self.fail_for(job, pod, max);
         }
 
         let current = self.status.current_in_place_restart_attempt;
@@ -118,6 +122,32 @@ impl Pass<'_> {
         if current < Some(newest) {
             self.waits(Wait::Barrier, || format!("Waiting at the in-place restart barrier: {arrived} of {expected} pods have reached attempt {newest}"));
         }
+    }
+
+    /// Ends the set because `pod` has come back once too often. Its log goes with it, so its last words are recorded.
+    fn fail_for(&mut self, job: &Job, pod: &Pod, max: u32) {
+        let culprit = pod.failure.as_deref().map(|failure| (failure, Some(0)));
+        let time = culprit.map_or(self.now, |(failure, _)| failure.time);
+        let event = if pod.restarts == 0 { "took the place of another" } else { "restarted" };
+        let message = format!("Pod {} {event}", pod.id.name);
+        let mut record = history::record(job, time, "InPlaceRestart", &message, culprit);
+        record.action = Action::FailJobSet.to_string();
+
+        let mut cause = message;
+        cause.extend(pod.node.as_ref().map(|node| format!(" on node {node}")));
+        if let Some((container, code)) = record.container.as_ref().zip(record.exit_code) {
+            cause += &format!(" after container {container} exited with code {code}");
+            cause.extend(record.pod_reason.as_ref().map(|reason| format!(" ({reason})")));
+            cause.extend(record.termination_message.as_ref().map(|words| format!(", saying \"{words}\"")));
+        }
+        let spent = story::spent(Limit::MaxRestarts(max));
+        let decision = format!("All workers would restart in place, but {spent}: the set fails.");
+        history::remember(&mut self.status.failures, self.name, record);
+        self.finish(
+            Phase::Failed,
+            "ReachedMaxRestarts",
+            &story::blame(&(cause + "."), &decision, &job.id.name),
+        );
     }
 
     /// A pod that has succeeded will never come to the barrier, so all Jobs start over. Their pods

@@ -239,7 +239,7 @@ impl<'a> Pass<'a> {
             recorded_at: self.now,
             never_started: case.reason == STARTUP_REASON,
         };
-        let ruling = self.apply(action, case.slot, self.limits(case.slot.entry), attempt);
+        let ruling = self.apply_on_shared_budget(action, case.slot, attempt);
 
         let rule = found.rule.and_then(|at| Some((at, policy?.rules.get(at)?)));
         let culprit = found.cause.and_then(|cause| Some((failure.evidence.get(cause.pod)?, cause.exit)));

@@ -47,6 +47,16 @@ pub(super) fn cause(record: &FailureRecord) -> String {
     text + "."
 }
 
+pub(super) fn spent(limit: Limit) -> String {
+    match limit {
+        Limit::MaxRestarts(0) => "maxRestarts is 0".into(),
+        Limit::MaxRestartsPerIndex(0) => "maxRestartsPerIndex is 0".into(),
+        Limit::MaxRestarts(max) => format!("maxRestarts ({max}) is used up"),
+        Limit::MaxRestartsPerIndex(max) => format!("maxRestartsPerIndex ({max}) is used up"),
+        Limit::MaxConsecutiveRestarts(max) => format!("that would pass maxConsecutiveRestarts ({max})"),
+    }
+}
+
 /// What was done and why. `action` is `None` for a set with no failure policy.
 pub(super) fn decision(
     rule: &str,
@@ -59,13 +69,6 @@ pub(super) fn decision(
     let basis = match rule {
         "" => format!("No rule matched, so the action is {action}"),
         rule => format!("Rule {rule} says {action}"),
-    };
-    let spent = |limit| match limit {
-        Limit::MaxRestarts(0) => "maxRestarts is 0".into(),
-        Limit::MaxRestartsPerIndex(0) => "maxRestartsPerIndex is 0".into(),
-        Limit::MaxRestarts(max) => format!("maxRestarts ({max}) is used up"),
-        Limit::MaxRestartsPerIndex(max) => format!("maxRestartsPerIndex ({max}) is used up"),
-        Limit::MaxConsecutiveRestarts(max) => format!("that would pass maxConsecutiveRestarts ({max})"),
     };
     match ruling {
         Ruling::FailSet(None) => format!("{basis}: the set fails."),

@@ -79,6 +79,8 @@ impl Run {
         self.crash().await;
         let set = self.bed.until_phase(SET, "Failed").await;
         assert_eq!(set.condition("Failed")["reason"], "ReachedMaxRestarts");
+        let record = set.items("/status/failures").last().unwrap();
+        assert_eq!([&record["job"], &record["reason"]], [FIRST_JOB, "InPlaceRestart"]);
     }
 }
 

@@ -175,7 +175,8 @@ impl<'a> Pass<'a> {
 
         self.ledger.write(&self.set.spec, &mut self.status, self.now);
         let all_ready = self.report();
-        let expired = self.expire();
+        // A pass that has decided something sends only its status, which expiry would hold back.
+        let expired = !self.decided && self.expire();
 
         let (mut requests, mut more) = self.out.drain();
         if self.decided {

@@ -81,6 +81,16 @@ fn a_finished_set_keeps_its_verdict_until_its_ttl() {
 }
 
 #[test]
+fn a_job_that_ends_late_does_not_keep_an_expired_set() {
+    let spec = json!({"successPolicy": {"operator": "Any"}, "ttlSecondsAfterFinished": 0});
+    let ended = Scene::new(&[("w", 2)], spec).jobs(&[("w-0", Complete)]).after_saving();
+    for state in [Succeeding, Failing] {
+        let scene = ended.clone().jobs(&[("w-1", state)]);
+        assert_eq!(scene.after_saving().plan().writes, ["delete the set"], "{state:?}");
+    }
+}
+
+#[test]
 fn the_write_that_ends_a_set_lists_every_certain_outcome_and_counts_only_final_ones() {
     let spec = json!({"successPolicy": {"operator": "Any"}});
     let jobs = [("w-0", Complete), ("w-1", Succeeding), ("w-2", Failing), ("w-3", Ready)];

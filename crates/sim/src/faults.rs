@@ -1,5 +1,10 @@
 //! What goes wrong for the controller.
 
+use std::ops::Range;
+
+use jobset_planner::Request;
+
+use crate::cluster::{Change, Object};
 use crate::dice::Dice;
 use crate::history::tell;
 use crate::replica::KINDS;
@@ -56,12 +61,24 @@ impl Fault {
     }
 }
 
+const UNLUCKY: [fn(&Request) -> bool; 7] = [
+    |request| matches!(request, Request::SaveStatus(save) if !save.verdicts.is_empty()),
+    |request| matches!(request, Request::SaveStatus(_) | Request::GetSet),
+    |request| matches!(request, Request::CreateJob(_) | Request::GetJob(_)),
+    |request| matches!(request, Request::CreateJob(job) if job.origin.attempt > Some(0) || job.origin.job_attempt > 0),
+    |request| matches!(request, Request::EditJob(..) | Request::OpenJob(_) | Request::ResumeJob(..)),
+    |request| matches!(request, Request::DeleteJob(_) | Request::ReleaseJob(_) | Request::DeleteSet(_)),
+    |request| matches!(request, Request::ListEvidence(_) | Request::ListPods | Request::DeletePods(_)),
+];
+
 /// How hard a run is. Each has only some of the faults, so that those meet each other often.
 pub(crate) struct Weather {
     /// The longest latency of a request, an answer or an event.
     pub(crate) pace: Micros,
     mishaps: Vec<Fault>,
     upsets: Vec<Fault>,
+    /// The requests that meet most of the mishaps.
+    unlucky: fn(&Request) -> bool,
     /// How many faults, failures of the work and edits may still come.
     pub(crate) faults: u32,
     pub(crate) failures: u32,
@@ -85,6 +102,7 @@ impl Weather {
             pace: dice.pick(&[4, 32, 256]) * MILLI,
             mishaps,
             upsets,
+            unlucky: dice.pick(&UNLUCKY),
             faults: dice.pick(&[3, 6, 12]),
             failures: dice.pick(&[0, 1, 2, 2, 3, 3, 5]),
             edits: dice.pick(&[0, 0, 1, 2, 4]),
@@ -101,21 +119,46 @@ impl World {
     }
 
     /// What, if anything, befalls a request.
-    pub(crate) fn mishap(&mut self) -> Option<Fault> {
-        let possible = self.weather.faults > 0 && !self.weather.mishaps.is_empty();
-        possible.then(|| self.dice.maybe(15, &self.weather.mishaps))?
+    pub(crate) fn mishap(&mut self, at: usize, request: &Request) -> Option<Fault> {
+        if self.weather.faults == 0 || self.weather.mishaps.is_empty() {
+            return None;
+        }
+        let chance = if (self.weather.unlucky)(request) { 50 } else { 4 };
+        let mishap = self.dice.maybe(chance, &self.weather.mishaps)?;
+        // What breaks a request tends to hold up the watches too, which would else soon tell the truth.
+        if self.dice.percent(30) {
+            let span = self.dice.span(SECOND / 4, 16 * SECOND);
+            self.oracle.note_fault(Lag);
+            self.stall(at, 0..KINDS.len(), span);
+        }
+        Some(mishap)
     }
 
-    /// Faults and edits follow writes, since that is when they can do harm.
-    pub(crate) fn tempt_fate(&mut self) {
+    /// Faults and edits follow writes, and turning points above all, since that is when they do harm.
+    pub(crate) fn tempt_fate(&mut self, change: &Change) {
+        let turning = match (&change.before, &change.after) {
+            (Some(Object::Job(old)), Object::Job(job)) => {
+                change.removed || (old.end, old.suspend, old.deleted) != (job.end, job.suspend, job.deleted)
+            }
+            (Some(Object::Pod(old)), Object::Pod(pod)) => old.blow != pod.blow,
+            (Some(Object::Set(old)), Object::Set(set)) => old.metadata.generation != set.metadata.generation,
+            _ => false,
+        };
+        let (faults, edits) = if turning { (30, 15) } else { (3, 2) };
         for (left, chance, step) in
-            [(self.weather.faults, 8, Step::Upset), (self.weather.edits, 4, Step::Edit)]
+            [(self.weather.faults, faults, Step::Upset), (self.weather.edits, edits, Step::Edit)]
         {
             if left > 0 && self.dice.percent(chance) {
                 let delay = self.dice.span(MILLI / 4, SECOND);
                 self.after(delay, step);
             }
         }
+    }
+
+    fn stall(&mut self, at: usize, kinds: Range<usize>, span: Micros) {
+        let Some(replica) = &mut self.replicas[at] else { return };
+        replica.watches[kinds.clone()].iter_mut().for_each(|watch| watch.stalled_until = self.now + span);
+        tell!(self, Story, "FAULT Lag: #{at} hears nothing of {:?} for {} ms", &KINDS[kinds], span / MILLI);
     }
 
     pub(crate) fn upset(&mut self) {
@@ -128,15 +171,8 @@ impl World {
         let (watch, name, millis) = (&mut replica.watches[kind], KINDS[kind], span / MILLI);
         match fault {
             Crash => return self.crash(at, fault),
-            Lag => {
-                watch.stalled_until = self.now + span;
-                tell!(self, Story, "FAULT Lag: #{at} hears of no {name:?} for {millis} ms");
-                // A slow connection often holds up more than one watch.
-                if self.dice.percent(30) {
-                    replica.watches.iter_mut().for_each(|watch| watch.stalled_until = self.now + span);
-                    tell!(self, Story, "           nor of anything else");
-                }
-            }
+            Lag if self.dice.percent(30) => self.stall(at, 0..KINDS.len(), span),
+            Lag => self.stall(at, kind..kind + 1, span),
             LostEvents | Relist => {
                 watch.cut();
                 let delay = if fault == Relist { 0 } else { span };

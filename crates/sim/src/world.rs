@@ -178,7 +178,7 @@ impl World {
             self.oracle.check(&change, cause, &self.store, self.now)?;
             self.broadcast(&change);
             self.stir(&change);
-            self.tempt_fate();
+            self.tempt_fate(&change);
         }
         Ok(())
     }

@@ -98,7 +98,7 @@ impl World {
             Some((pod, blow)) => Cause::Pod(pod, blow),
             None if job.done.count_ones() == job.size => return Some(End::Succeeded),
             None if killed && job.deleted.is_some() && self.dice.percent(20) => Cause::Deletion,
-            None if killed && job.suspend && job.halted && self.dice.percent(15) && self.trouble() => {
+            None if killed && job.suspend && job.halted && self.dice.percent(35) && self.trouble() => {
                 Cause::Suspension
             }
             None => return None,

@@ -5,6 +5,7 @@
 
 use jobset_api::RestartStrategy;
 
+use super::book::index_policy;
 use super::{Checked, Oracle, Sender, require};
 use crate::Fault;
 use crate::Sighting;
@@ -117,6 +118,18 @@ impl Oracle {
                 "{job} is created beside pod {}",
                 old.map(|pod| pod.id).unwrap_or_default()
             );
+        }
+        if let Some(max) = index_policy(&known.set.spec, place.entry).and_then(|policy| policy.max_active) {
+            let of_entry =
+                store.jobs.values().filter(|job| job.owner == Some(set) && job.place.entry == place.entry);
+            let busy = of_entry
+                .filter(|job| {
+                    job.end.is_none() && !job.suspend && job.deleted.is_none() && truth.book.wants(job.place)
+                })
+                .count();
+            let rivals = [Fault::TwoLeaders, Fault::LateWrite, Fault::Crash, Fault::CrashAfterWrite];
+            let alone = !rivals.iter().any(|fault| self.tally.faults.contains_key(fault));
+            require!(Budget, !alone || busy <= max as usize, "{job} makes {busy} run, with maxActive {max}");
         }
         let sighting = match earlier {
             Some(_) if raced => Sighting::RanTwiceInARace,

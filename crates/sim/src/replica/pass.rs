@@ -102,7 +102,7 @@ impl World {
 
     pub(crate) fn arrive(&mut self, flight: Box<Flight>) -> Checked {
         let (at, words) = (flight.sender.replica, describe::request(&flight.request));
-        let mishap = if flight.abandoned { None } else { self.mishap() };
+        let mishap = if flight.abandoned { None } else { self.mishap(at, &flight.request) };
         if let Some(fault @ (Fault::Error | Fault::LateWrite)) = mishap {
             self.inject(fault);
             tell!(self, Story, "FAULT {fault:?}: #{at} cannot {words}");

@@ -124,6 +124,14 @@ fn jobs_that_fail_together_cost_one_restart_of_the_set_or_one_each() {
 }
 
 #[test]
+fn a_wider_restart_takes_along_a_job_that_waits_out_its_backoff() {
+    let rule = "{action: RestartJob, onExitCodes: {operator: In, values: [3]}}";
+    let manifest = workers(2, &format!("failurePolicy: {{maxRestarts: 9, rules: [{rule}]}}"));
+    let story = simulate("w/1:exit=3,times=2 w/0", &manifest);
+    assert_eq!(column(&story, "restartedJobs"), json!([["s-w-1"], ["s-w-1"], ["s-w-0", "s-w-1"]]));
+}
+
+#[test]
 fn dependencies_complete_first_and_deadlines_pass() {
     let entries = [
         ("name: init", "backoffLimit: 0"),

@@ -1,6 +1,7 @@
 //! Leading a model through the faults, one after another.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use jobset_api::{DependencyStatus, JobSet, Phase, Scope, names};
@@ -51,7 +52,7 @@ impl Play {
         for job in &jobs {
             endings.insert(job.as_str(), self.model.strike(job, fault)?);
         }
-        self.model.deleted.clear();
+        self.model.deleted = self.waiting_jobs()?;
         self.model.settle()?;
         match endings.values().next() {
             Some(Ending::Waiting) => self.wait_for_deadline(&mut step.notes)?,
@@ -133,6 +134,18 @@ impl Play {
                 return Ok(jobs);
             }
         }
+    }
+
+    /// The Jobs that wait out a backoff. A wider restart takes them along, though there is nothing to delete.
+    fn waiting_jobs(&self) -> anyhow::Result<Vec<Arc<str>>> {
+        let set = self.model.set()?;
+        let (name, ledger, mut jobs) = (set.name_any(), ledger(&set), Vec::new());
+        for (entry, (spec, accounts)) in set.spec.replicated_jobs.iter().zip(&ledger.entries).enumerate() {
+            let waits = |index: &u32| ledger.due(Slot { entry, index: *index }) > self.model.now;
+            let waiting = (0..accounts.replicas()).filter(waits);
+            jobs.extend(waiting.map(|index| names::job(&name, &spec.name, index).into()));
+        }
+        Ok(jobs)
     }
 
     fn wait_for_deadline(&mut self, notes: &mut Vec<String>) -> anyhow::Result<()> {

@@ -82,6 +82,7 @@ pub(crate) fn check(manifest: &Manifest, namespace: Option<&str>) -> Checked {
     let (mut sets, mut findings) = (Vec::new(), manifest.findings.clone());
     for object in manifest.objects.iter().filter(|object| is_meant_as_set(&object.value)) {
         sets.push(check_set(object, namespace, &mut findings));
+        findings.extend(unnamed_rules(object));
     }
     Checked { sets, findings: finding::place(manifest, findings) }
 }
@@ -134,6 +135,20 @@ fn check_set(object: &Object, namespace: Option<&str>, findings: &mut Vec<Findin
         add(Severity::Warning, warning.path, false, warning.message);
     }
     set
+}
+
+/// kubectl checks the items of a List against the schema itself, before admission has named any rule.
+fn unnamed_rules(object: &Object) -> impl Iterator<Item = Finding> {
+    let rules = object.value["spec"]["failurePolicy"]["rules"].as_array().filter(|_| object.in_list);
+    let unnamed = rules.into_iter().flatten().enumerate().filter(|(_, rule)| rule["name"].is_null());
+    unnamed.map(|(at, _)| {
+        let mut path = Vec::from(["spec", "failurePolicy", "rules"].map(|name| Segment::Field(name.into())));
+        path.push(Segment::Index(at));
+        Finding {
+            field: format!("spec.failurePolicy.rules[{at}].name"),
+            ..Finding::error(object.node.locate(&path, false), "kubectl requires it inside a List")
+        }
+    })
 }
 
 impl Checked {

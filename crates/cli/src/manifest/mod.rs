@@ -35,6 +35,7 @@ pub(crate) struct Manifest {
 pub(crate) struct Object {
     pub(crate) value: Value,
     pub(crate) node: Rc<Node>,
+    pub(crate) in_list: bool,
 }
 
 /// The path itself, or the manifests directly inside it if it is a folder.
@@ -149,7 +150,7 @@ impl Object {
                 return refuse(&format!("the object has no `{field}`"));
             }
         }
-        Ok(Self { value, node })
+        Ok(Self { value, node, in_list: list.is_some() })
     }
 }
 

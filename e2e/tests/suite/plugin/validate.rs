@@ -6,6 +6,7 @@ use futures::{StreamExt, stream};
 use jobset_e2e::{Bed, Object, repo_path, yaml};
 
 use super::Plugin;
+use crate::admission::fixture::Hooked;
 
 const SOUND: &str = "\
 apiVersion: jobset.x-k8s.io/v1alpha2
@@ -104,7 +105,7 @@ const ODD: &[(Edit, usize)] = &[
     (("replicas: 2", "replicas: 010\ngroupName: null"), 0),
     (("replicas: 2", "replicas: 2.0"), 0),
     (("name: js", "generateName: js-\ncreationTimestamp: null"), 0),
-    ((IMAGE, "image:\tbusybox\nargs: [\n\t'?']\nworkingDir: |\n  -\ta?"), 0),
+    ((IMAGE, "image:\tbusybox\nargs: [\n \t'?']\nworkingDir: |\n  -\ta?"), 0),
     ((POLICY, "suspend: yes\nfailurePolicy:"), 0),
     ((IMAGE, "image: busybox\nargs: [tar, -xf, -]\nresources: {limits: {cpu: 0.5, memory: 1e9}}"), 0),
     (("busybox\n", "busybox\n  - {<<: *first, name: second}\n"), 0),
@@ -132,7 +133,9 @@ fn cases(plugin: &Plugin) -> Vec<(PathBuf, Expected)> {
         ODD.iter().map(|(edit, count)| (edited(*edit).into(), Expected::Valid { warnings: Some(*count) })),
     );
     let windows = format!("\u{feff}{}", SOUND.replace('\n', "\r\n"));
-    let list = format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{}]}}"#, yaml(SOUND));
+    let list = |set: &str| format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{}]}}"#, yaml(set));
+    texts.push((list(SOUND).into(), Expected::Blames("")));
+    let list = list(&edited((ACTION, "- {name: retry, action: RestartJob}")));
     for form in [windows.encode_utf16().flat_map(u16::to_le_bytes).collect(), windows.into(), list.into()] {
         texts.push((form, Expected::Valid { warnings: Some(0) }));
     }
@@ -188,7 +191,7 @@ async fn difference(bed: &Bed, plugin: &Plugin, file: &Path, expected: &Expected
 
 #[tokio::test]
 async fn validate_agrees_with_a_dry_run() {
-    let bed = Bed::new().await;
+    let bed = Hooked::new().await;
     let plugin = Plugin::new(&bed);
     let cases = cases(&plugin);
     let compared = stream::iter(&cases).map(|(file, expected)| difference(&bed, &plugin, file, expected));

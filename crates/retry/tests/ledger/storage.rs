@@ -55,6 +55,48 @@ fn state_for_more_indexes_or_with_a_tail_is_nonsense() {
 }
 
 #[test]
+fn a_column_of_64_bits_is_nonsense() {
+    // No indexes, and all else 0 but the width of the first column: 63, and then 64.
+    let damage = |text| Ledger::read(&spec(&[4]), &status_with(json!({"indexState": text}))).1.len();
+    assert_eq!([damage("1:AAAAG/AAAAAAAAAA"), damage("1:AAAAHgAAAAAAAAAA")], [0, 1]);
+}
+
+#[test]
+fn state_that_holds_only_an_entrys_streak_is_written_back_as_it_was() {
+    let mut ledger = fresh(&[4]);
+    wait(&mut ledger, RestartReplicatedJob, slot(0, 0), limits(9), failed(at(0)));
+    let mut status = stored(&ledger, &[4], at(0));
+    let text = status.replicated_jobs_status[0].index_state.clone();
+    let mut again = read(&spec(&[4]), &status);
+    again.entries[0].finish(1, Outcome::Completed);
+    again.write(&spec(&[4]), &mut status, at(0));
+    assert_eq!(status.replicated_jobs_status[0].index_state, text);
+}
+
+#[test]
+fn charges_stay_with_their_indexes_from_one_status_to_the_next() {
+    let mut status = stored(&fresh(&[3]), &[3], at(0));
+    for index in [2, 0, 2] {
+        let mut ledger = read(&spec(&[3]), &status);
+        wait(&mut ledger, RestartJob, slot(0, index), limits(9), failed(at(0)));
+        ledger.write(&spec(&[3]), &mut status, at(0));
+    }
+    assert_eq!(status.replicated_jobs_status[0].job_restarts_count_towards_max, [1, 0, 2]);
+}
+
+#[test]
+fn an_index_with_no_streak_does_not_widen_the_times_of_the_others() {
+    let mut ledger = fresh(&[2000]);
+    for index in 0..1000 {
+        wait(&mut ledger, RestartJob, slot(0, index), limits(9999), failed(at(-99 - i64::from(index % 2))));
+    }
+    let before = stored_entry(&ledger, 2000).index_state.len();
+    ledger.replace(slot(0, 1999));
+    let after = stored_entry(&ledger, 2000).index_state.len();
+    assert!(after < before * 2, "{before} bytes became {after}");
+}
+
+#[test]
 fn small_entries_keep_the_plain_lists() {
     for (size, listed) in [(1024, true), (1025, false)] {
         let mut ledger = fresh(&[size]);

@@ -19,6 +19,8 @@ pub struct Call {
     pub method: Method,
     /// Its path and query.
     pub uri: Uri,
+    /// Its body. The proxy's log leaves this out.
+    pub body: Bytes,
 }
 
 impl Call {

@@ -163,11 +163,11 @@ impl State {
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>, Cut> {
         let (mut head, body) = request.into_parts();
         let body = body.collect().await.map_err(Cut::other)?.to_bytes();
-        let call = Call { method: head.method.clone(), uri: head.uri.clone() };
+        let call = Call { method: head.method.clone(), uri: head.uri.clone(), body: body.clone() };
         let fault = (self.script.lock())(&call);
         let at = {
             let mut log = self.log.lock();
-            log.push(Exchange { call: call.clone(), fault, code: None });
+            log.push(Exchange { call: Call { body: Bytes::new(), ..call.clone() }, fault, code: None });
             log.len() - 1
         };
         match fault {

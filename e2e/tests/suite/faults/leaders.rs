@@ -1,10 +1,16 @@
 //! Controllers that are killed or frozen between a write and its answer.
 
+use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
-use jobset_e2e::{ControlPlane, Controller, ControllerOptions, Held, Kind, Object, Signal};
+use jobset_e2e::{
+    Call, ControlPlane, Controller, ControllerOptions, Fault, Held, Kind, Mishap, Object, Signal,
+};
+use parking_lot::Mutex;
 use rand::Rng;
 use rand::rngs::StdRng;
+use serde_json::Value;
 use tokio::time::sleep;
 
 use super::network::{BREAKS, ERRORS, lag, weather};
@@ -92,6 +98,43 @@ async fn a_crash_after_every_few_writes() {
 #[ignore = "starts about a hundred controllers"]
 async fn a_crash_after_every_write() {
     crash_after(1..=1).await;
+}
+
+/// A controller that acted on a verdict before it was stored would lose that verdict here.
+#[tokio::test]
+async fn a_crash_after_each_verdict_that_could_not_be_saved() {
+    for _ in rounds() {
+        let trial = Trial::start().await;
+        let verdict_of = |call: &Call| {
+            let set =
+                serde_json::from_slice::<Value>(&call.body).ok().filter(|set| set["kind"] == "JobSet")?;
+            Some((set.name().to_owned(), set.items("/status/failures").len())).filter(|(_, count)| *count > 0)
+        };
+        // A verdict is refused until a controller has died with it.
+        let [refused, lost] = [(); 2].map(|()| Arc::new(Mutex::new(HashSet::new())));
+        let (noted, allowed) = (refused.clone(), lost.clone());
+        trial.proxy.script(move |call| {
+            let verdict = verdict_of(call).filter(|verdict| !allowed.lock().contains(verdict))?;
+            noted.lock().insert(verdict);
+            Some(Fault::Before(Mishap::Status(500)))
+        });
+        let crash = async {
+            loop {
+                let doomed = refused.lock().clone();
+                // Time to act on them.
+                sleep(Duration::from_millis(700)).await;
+                if doomed != *lost.lock() {
+                    trial.bed.controller.start();
+                    *lost.lock() = doomed;
+                }
+            }
+        };
+        tokio::select! {
+            () = trial.play() => {}
+            () = crash => {}
+        }
+        assert!(lost.lock().len() >= 5, "{:?}", lost.lock());
+    }
 }
 
 #[tokio::test]

@@ -21,15 +21,17 @@ pub(super) fn gather(pods: &JobPods, job_reason: &str, failed_at: Timestamp) -> 
     let mut failed: Vec<(&Pod, &PodEvidence)> = Vec::new();
     for (index, pods) in by_index {
         let age = |pod: &Pod| (pod.created, pod.version);
-        let healthy = pods.iter().filter(|pod| pod.ran).map(|pod| age(pod)).max();
+        let healthy = pods.iter().filter(|pod| pod.ran).map(|pod| pod.created).max();
         let failures = pods.into_iter().filter_map(|pod| Some((pod, pod.failure.as_deref()?)));
         if index.is_some() {
-            failed
-                .extend(failures.filter(|(pod, _)| Some(age(pod)) > healthy).max_by_key(|(pod, _)| age(pod)));
+            // A failed pod is replaced only after a backoff, so one of the same second came before it.
+            failed.extend(
+                failures.filter(|(pod, _)| Some(pod.created) >= healthy).max_by_key(|(pod, _)| age(pod)),
+            );
         } else {
             // With no indexes, any pod that was created after a failure and ran has taken its place.
             failed.extend(
-                failures.filter(|(_, failure)| healthy.is_none_or(|(created, _)| created <= failure.time)),
+                failures.filter(|(_, failure)| healthy.is_none_or(|created| created <= failure.time)),
             );
         }
     }

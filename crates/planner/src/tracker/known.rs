@@ -2,7 +2,7 @@
 //!
 //! All of it is a cache. A new process starts with none of it and reaches the same verdicts.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -16,6 +16,8 @@ pub(crate) struct Known {
     pub(crate) jobs: IndexMap<Arc<str>, KnownJob>,
     /// By the UID of their Job.
     pub(crate) pods: BTreeMap<Uid, JobPods>,
+    /// The Jobs that were not known when a failed pod of theirs went, oldest first.
+    pub(super) awaited: VecDeque<Uid>,
     pub(crate) service: Option<KnownService>,
     /// When each claim was last seen to exist.
     pub(crate) claims: BTreeMap<String, Timestamp>,
@@ -86,6 +88,19 @@ impl KnownJob {
             dismissed: false,
             job,
         }
+    }
+
+    /// Takes in a version that an answer has overtaken, which may show that the Job failed before it was
+    /// suspended or deleted. Returns whether that is news.
+    pub(super) fn recall(&mut self, earlier: &Job) -> bool {
+        let (Some(JobEnd::Failed(known)), Some(JobEnd::Failed(first))) = (&mut self.job.end, &earlier.end)
+        else {
+            return false;
+        };
+        let excuses = (known.while_suspended, known.while_deleted);
+        known.while_suspended &= first.while_suspended;
+        known.while_deleted &= first.while_deleted;
+        excuses != (known.while_suspended, known.while_deleted)
     }
 
     /// Takes in a later version of the same Job.

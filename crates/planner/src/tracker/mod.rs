@@ -43,8 +43,9 @@ pub struct Tracker {
 enum Doubt {
     #[default]
     None,
-    /// A Job has vanished. If the status is out of date, creating it again could run it twice.
-    BeforeCreating,
+    /// A Job has vanished, or another leader has acted. If the set is out of date, starting a Job
+    /// could run it twice, or run it in a suspended set.
+    BeforeStarting,
     /// A status write has failed.
     Now,
 }
@@ -146,7 +147,7 @@ impl Tracker {
 
     /// This process has just become the leader, and its caches may be behind the last one's writes.
     pub fn take_over(&mut self) -> Option<Change> {
-        self.doubt(Doubt::BeforeCreating);
+        self.doubt(Doubt::BeforeStarting);
         Some(Change::Progress)
     }
 
@@ -166,8 +167,8 @@ impl Tracker {
         }
 
         let mut outcome = pass::run(set, &self.known, settings, now);
-        if self.doubt == Doubt::BeforeCreating
-            && outcome.requests.iter().any(|r| matches!(r, Request::CreateJob(_)))
+        if self.doubt == Doubt::BeforeStarting
+            && outcome.requests.iter().any(|r| matches!(r, Request::CreateJob(_) | Request::OpenJob(_)))
         {
             return check;
         }

@@ -9,6 +9,9 @@ use super::known::{Holder, KnownJob, KnownPod, KnownService, Source, Subject};
 use super::{Change, Doubt, Tracker};
 use crate::{InPlaceAttempt, Job, Kind, Pod, Service, Uid};
 
+/// For how many unknown Jobs evidence is kept. Most have gone, and nothing else would clear it.
+const MAX_AWAITED: usize = 64;
+
 fn version(set: &JobSet) -> u64 {
     set.metadata.resource_version.as_deref().and_then(|text| text.parse().ok()).unwrap_or(0)
 }
@@ -74,7 +77,7 @@ impl Tracker {
         // A Job whose label was put back has left the watch and come again.
         let returned = job.version > known.job.version && std::mem::take(&mut known.gone);
         if job.version <= known.job.version {
-            return None;
+            return known.recall(&job).then_some(Change::Urgent);
         }
         let failed = job.failure().is_some() && known.job.failure().is_none();
         let urgent =
@@ -107,7 +110,7 @@ impl Tracker {
             self.known.jobs.swap_remove(name);
             self.known.tidy_pods(&uid);
             if !dismissed {
-                self.doubt(Doubt::BeforeCreating);
+                self.doubt(Doubt::BeforeStarting);
             }
         }
         if succeeded && !dismissed { Change::Progress } else { Change::Urgent }
@@ -175,11 +178,14 @@ impl Tracker {
     fn drop_pod(&mut self, job: &Uid, name: &str) -> Option<Change> {
         self.known.census = None;
         let (ending, needed) =
-            (self.is_ending(job), self.job_of(job).is_some_and(|known| !known.job.has_succeeded()));
+            (self.is_ending(job), self.job_of(job).map(|known| !known.job.has_succeeded()));
         let pods = self.known.pods.get_mut(job)?;
         let known = pods.present.swap_remove(name)?;
-        if needed {
+        if needed == Some(true) {
             pods.depart(known.pod);
+        } else if needed.is_none() && (known.pod.failure.is_some() || !pods.departed.is_empty()) {
+            pods.depart(known.pod);
+            self.await_job(job);
         } else {
             pods.departed.clear();
             if self.job_of(job).is_none_or(|known| !known.job.terminating) {
@@ -187,6 +193,18 @@ impl Tracker {
             }
         }
         Some(if ending { Change::Urgent } else { Change::Progress })
+    }
+
+    /// Keeps the evidence of a Job that is not known: it has gone, or its watch is behind.
+    fn await_job(&mut self, job: &Uid) {
+        let awaited = &mut self.known.awaited;
+        if !awaited.contains(job) {
+            awaited.push_back(job.clone());
+        }
+        let oldest = (awaited.len() > MAX_AWAITED).then(|| awaited.pop_front()).flatten();
+        if let Some(oldest) = oldest.filter(|oldest| self.job_of(oldest).is_none()) {
+            self.known.tidy_pods(&oldest);
+        }
     }
 
     fn job_of(&self, uid: &Uid) -> Option<&KnownJob> {
@@ -246,7 +264,7 @@ impl Tracker {
         match kind {
             Kind::Job => {
                 // Another leader may have run and recorded a Job that was never seen here.
-                self.doubt(Doubt::BeforeCreating);
+                self.doubt(Doubt::BeforeStarting);
                 let unseen = self
                     .known
                     .jobs

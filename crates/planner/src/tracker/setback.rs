@@ -43,7 +43,7 @@ impl Tracker {
             (CreateJob(job), AlreadyExists) => GetJob(job.name.clone()),
             (GetJob(name), NotFound) => {
                 self.drop_unconfirmed(name);
-                self.doubt(Doubt::BeforeCreating);
+                self.doubt(Doubt::BeforeStarting);
                 return Next::Now;
             }
             (DeleteJob(_) | ReleaseJob(_) | ReleasePod(..) | ForceDeletePod(..), NotFound | Conflict) => {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jobset_api::JobSet;
+use serde::Deserialize;
 
 use super::known::{Census, Holder, KnownPod, KnownService, Source, Subject};
 use super::{Doubt, Next, Saved, Settled, Tracker};
@@ -61,8 +62,11 @@ impl Tracker {
             }
             (request, Reply::Job(job)) => self.take_answer(&request, *job, &set, now, &mut settled),
             (Request::OpenJob(resume), Reply::Object(job)) => {
-                settled.requests.extend(resume.apply(job).map(|job| Request::ResumeJob(resume, job)));
-                // If it is no longer suspended, the watch is about to say so.
+                // Resuming a Job that its suspension has killed would make that failure a charged one.
+                if Child::<Job>::deserialize(&job).is_ok_and(|job| job.view.end.is_none()) {
+                    settled.requests.extend(resume.apply(job).map(|job| Request::ResumeJob(resume, job)));
+                }
+                // If it has ended or is no longer suspended, the watch is about to say so.
                 Next::Idle
             }
             (Request::CheckDrained(jobs), Reply::Pods(pods)) => {
@@ -113,7 +117,7 @@ impl Tracker {
         self.observe_set(fresh);
         // What vanished while the read was under way may be newer than the read.
         let doubted = self.running.as_ref().is_some_and(|running| running.doubted);
-        self.doubt = if doubted { Doubt::BeforeCreating } else { Doubt::None };
+        self.doubt = if doubted { Doubt::BeforeStarting } else { Doubt::None };
         Next::Now
     }
 
@@ -171,9 +175,10 @@ impl Tracker {
             return Next::Refused;
         }
         match (request, &mut job.end) {
-            // It had failed before the patch, so the suspension did not kill it.
+            // It had failed before this patch. But one whose answer was lost may have suspended it, and
+            // then the Job controller has said so.
             (Request::EditJob(_, JobEdit::Suspend), Some(JobEnd::Failed(failure))) => {
-                failure.while_suspended = false
+                failure.while_suspended = job.halted
             }
             (Request::CreateJob(new), _) => self.widen(&new.origin.entry),
             _ => {}

@@ -1,0 +1,164 @@
+//! What a tracker makes of watches that lag and answers that are lost.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+use jiff::Timestamp;
+use jobset_api::{JobSetStatus, keys};
+use jobset_planner::{Child, Job, JobEdit, Pod, Reply, Request, Settings, Tracker};
+use serde_json::{Value, json};
+
+const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+fn set(version: u64, suspend: bool, completed: &str) -> jobset_api::JobSet {
+    let counts = json!({
+        "name": "w", "ready": 0, "succeeded": 0, "failed": 0, "active": 0, "suspended": 0,
+        "completedIndexes": completed,
+    });
+    let set = json!({
+        "apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet",
+        "metadata": {"name": "js", "uid": "set", "resourceVersion": version.to_string()},
+        "spec": {
+            "suspend": suspend, "failurePolicy": {"maxRestarts": 1},
+            "replicatedJobs": [{"name": "w", "replicas": 2, "template": {}}],
+        },
+        "status": {"startTime": NOW, "executionAttempts": 0, "replicatedJobsStatus": [counts]},
+    });
+    serde_json::from_value(set).unwrap()
+}
+
+/// `js-w-0`. Each word is `suspend`, `deleted` or the type of a condition.
+fn job_object(version: u64, words: &[&str]) -> Value {
+    let condition = |kind| json!({"type": kind, "status": "True", "reason": "DeadlineExceeded", "lastTransitionTime": NOW});
+    json!({
+        "metadata": {
+            "name": "js-w-0", "uid": "job", "resourceVersion": version.to_string(),
+            "deletionTimestamp": words.contains(&"deleted").then_some(NOW),
+            "labels": {keys::JOBSET_NAME: "js", keys::RESTART_ATTEMPT: "0"},
+            "ownerReferences": [{"controller": true, "kind": "JobSet", "name": "js", "uid": "set"}],
+        },
+        "spec": {"suspend": words.contains(&"suspend")},
+        "status": {"conditions": words.iter().map(condition).collect::<Value>()},
+    })
+}
+
+fn job(version: u64, words: &[&str]) -> Child<Job> {
+    serde_json::from_value(job_object(version, words)).unwrap()
+}
+
+/// A pod at index 0 of that Job, which has exited with this code or else is ready.
+fn pod(name: &str, version: u64, exit_code: Option<i32>) -> Pod {
+    let status = match exit_code {
+        Some(code) => json!({"containerStatuses": [{"state": {"terminated": {"exitCode": code}}}]}),
+        None => json!({"conditions": [{"type": "Ready", "status": "True"}]}),
+    };
+    let metadata = json!({
+        "name": name, "uid": name, "resourceVersion": version.to_string(), "creationTimestamp": NOW,
+        "labels": {keys::REPLICATED_JOB_NAME: "w", keys::JOB_INDEX: "0", keys::RESTART_ATTEMPT: "0"},
+        "annotations": {"batch.kubernetes.io/job-completion-index": "0"},
+        "ownerReferences": [{"controller": true, "kind": "Job", "name": "js-w-0", "uid": "job"}],
+    });
+    serde_json::from_value::<Child<Pod>>(json!({"metadata": metadata, "status": status})).unwrap().view
+}
+
+fn plan(tracker: &mut Tracker) -> Vec<Request> {
+    tracker.finish();
+    let mut settings = Settings::default();
+    settings.pace_progress = false;
+    tracker.plan(&settings, NOW).requests
+}
+
+fn next_status(tracker: &mut Tracker) -> JobSetStatus {
+    let save = plan(tracker).into_iter().find_map(|request| match request {
+        Request::SaveStatus(save) => Some(save.status),
+        _ => None,
+    });
+    save.unwrap()
+}
+
+fn running() -> Tracker {
+    let mut tracker = Tracker::default();
+    tracker.observe_set(set(1, false, ""));
+    tracker
+}
+
+/// A suspended set whose running Job has just been patched, with this answer.
+fn after_suspending(answer: Child<Job>) -> Tracker {
+    let mut tracker = Tracker::default();
+    tracker.observe_set(set(1, true, ""));
+    tracker.observe_job(job(2, &[]).view, NOW);
+    let patch = plan(&mut tracker).into_iter().find(|r| matches!(r, Request::EditJob(_, JobEdit::Suspend)));
+    tracker.settle(patch.unwrap(), Reply::Job(Box::new(answer)), NOW);
+    tracker
+}
+
+#[test]
+fn a_new_leader_does_not_run_an_index_that_the_last_one_saw_through() {
+    let mut tracker = running();
+    tracker.take_over();
+    assert!(matches!(plan(&mut tracker)[..], [Request::GetSet]));
+
+    tracker.settle(Request::GetSet, Reply::Set(Box::new(set(9, false, "0"))), NOW);
+    let created = plan(&mut tracker).into_iter().filter_map(|request| match request {
+        Request::CreateJob(job) => Some(job.origin.index),
+        _ => None,
+    });
+    assert_eq!(created.collect::<Vec<_>>(), [1]);
+}
+
+#[test]
+fn a_failure_in_the_answer_to_a_suspension_is_free_only_if_the_job_had_been_halted() {
+    for (words, charged, replaced) in [
+        (&["suspend", "FailureTarget"][..], 1, &[][..]),
+        (&["suspend", "Suspended", "FailureTarget"], 0, &[1, 0]),
+    ] {
+        let status = next_status(&mut after_suspending(job(5, words)));
+        assert_eq!(status.restarts_count_towards_max, charged, "{words:?}");
+        assert_eq!(status.replicated_jobs_status[0].job_restarts, replaced, "{words:?}");
+    }
+}
+
+#[test]
+fn a_late_event_can_show_that_a_failure_came_first() {
+    for excuse in ["deleted", "Suspended"] {
+        let mut tracker = after_suspending(job(5, &["suspend", excuse, "FailureTarget"]));
+        assert!(tracker.observe_job(job(3, &["FailureTarget"]).view, NOW).is_some());
+        assert_eq!(next_status(&mut tracker).restarts_count_towards_max, 1, "{excuse}");
+    }
+}
+
+#[test]
+fn a_new_leader_does_not_resume_what_the_last_one_suspended() {
+    let mut tracker = running();
+    tracker.observe_job(job(2, &["suspend"]).view, NOW);
+    tracker.observe_set(set(2, false, "1"));
+    assert!(plan(&mut tracker).iter().any(|request| matches!(request, Request::OpenJob(_))));
+    tracker.take_over();
+    assert!(matches!(plan(&mut tracker)[..], [Request::GetSet]));
+}
+
+#[test]
+fn a_job_that_its_suspension_has_killed_is_not_resumed() {
+    for (words, writes) in [(&["suspend"][..], 1), (&["suspend", "FailureTarget"], 0)] {
+        let mut tracker = running();
+        tracker.observe_job(job(2, &["suspend"]).view, NOW);
+        let open = plan(&mut tracker).into_iter().find(|request| matches!(request, Request::OpenJob(_)));
+        let settled = tracker.settle(open.unwrap(), Reply::Object(job_object(3, words)), NOW);
+        assert_eq!(settled.requests.len(), writes, "{words:?}");
+    }
+}
+
+#[test]
+fn a_pod_that_goes_before_its_job_is_seen_is_still_evidence() {
+    let mut tracker = running();
+    tracker.pod_deleted(pod("culprit", 3, Some(2)));
+    tracker.observe_job(job(4, &["FailureTarget"]).view, NOW);
+    assert_eq!(next_status(&mut tracker).failures[0].exit_code, Some(2));
+}
+
+#[test]
+fn a_pod_from_before_a_suspension_does_not_cancel_the_failure_of_its_successor() {
+    let mut tracker = running();
+    tracker.observe_job(job(2, &["FailureTarget"]).view, NOW);
+    tracker.observe_pod(pod("successor", 3, Some(2)));
+    tracker.pod_deleted(pod("slow-to-stop", 4, None));
+    assert_eq!(next_status(&mut tracker).failures[0].exit_code, Some(2));
+}

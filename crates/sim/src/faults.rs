@@ -34,6 +34,8 @@ pub enum Fault {
     Relist,
     /// Another replica takes the lease while the leader goes on for up to half a minute.
     TwoLeaders,
+    /// The lease passes to a standby whose watches have stood still.
+    StaleTakeover,
     /// A replica's wall clock jumps by up to ten minutes, either way.
     ClockJump,
 }
@@ -42,7 +44,7 @@ use Fault::*;
 
 impl Fault {
     /// Every fault.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         CrashAfterWrite,
         Error,
         LostAnswer,
@@ -53,6 +55,7 @@ impl Fault {
         RepeatedEvents,
         Relist,
         TwoLeaders,
+        StaleTakeover,
         ClockJump,
     ];
 
@@ -98,6 +101,7 @@ impl Weather {
         upsets.extend((share > 0).then_some(Lag));
         let changes_leader =
             upsets.contains(&TwoLeaders) || upsets.contains(&Crash) || mishaps.contains(&CrashAfterWrite);
+        let standby = upsets.contains(&StaleTakeover) || (changes_leader && dice.percent(20));
         Self {
             pace: dice.pick(&[4, 32, 256]) * MILLI,
             mishaps,
@@ -107,7 +111,7 @@ impl Weather {
             failures: dice.pick(&[0, 1, 2, 2, 3, 3, 5]),
             edits: dice.pick(&[0, 0, 1, 2, 4]),
             endless: dice.pick(&[0, 0, 50]),
-            standby: changes_leader && dice.percent(35),
+            standby,
         }
     }
 }
@@ -193,14 +197,32 @@ impl World {
                     replica.skew / MILLI
                 );
             }
-            _ => {
+            StaleTakeover => {
+                let Some(standby) = self.standby() else { return };
+                self.stall(standby, 0..KINDS.len(), span);
+                self.after(span / 2, Step::HandOver);
+            }
+            TwoLeaders => {
                 let Some(old) = self.leader else { return };
                 tell!(self, Story, "FAULT TwoLeaders: #{old} goes on for {} ms", millis / 2);
                 self.after(span / 2, Step::Exit(old));
+                // The worst that it can miss is its successor's status.
+                if self.dice.percent(50) {
+                    self.stall(old, 0..1, span);
+                }
                 self.elect();
             }
+            CrashAfterWrite | Error | LostAnswer | LateWrite => return,
         }
         self.inject(fault);
+    }
+
+    pub(crate) fn hand_over(&mut self) {
+        if let Some(old) = self.leader {
+            tell!(self, Story, "FAULT StaleTakeover: #{old} steps down");
+            self.replicas[old] = None;
+            self.elect();
+        }
     }
 
     pub(crate) fn crash(&mut self, at: usize, fault: Fault) {

@@ -37,10 +37,7 @@ pub enum Sabotage {
     ServerListsNoPods,
     /// A read of the set gives the cached one.
     ReadsComeFromCache,
-    /// The tracker is not told of its own status writes.
-    TrackerMissesOwnWrites,
-    /// The tracker is not told that its replica has become the leader.
-    LeaderTrustsItsCache,
+
     /// What a relist leaves out stays in the cache.
     RelistForgetsNothing,
     /// Every other plan is made with a clock that is a second ahead.

@@ -29,6 +29,7 @@ pub(crate) enum Step {
     Arrive(Box<Flight>),
     Answer(Box<Flight>, Box<Reply>),
     Elect,
+    HandOver,
     Exit(usize),
     Upset,
     CreateSet,
@@ -146,6 +147,7 @@ impl World {
             Step::Arrive(flight) => self.arrive(flight)?,
             Step::Answer(flight, reply) => self.answer(*flight, *reply),
             Step::Elect => self.elect(),
+            Step::HandOver => self.hand_over(),
             Step::Exit(replica) => self.replicas[replica] = None,
             Step::Upset => self.upset(),
             Step::CreateSet if self.store.set.is_some() => {}

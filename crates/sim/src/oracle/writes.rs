@@ -45,13 +45,13 @@ impl Oracle {
                     );
                 }
                 if old.suspend && !job.suspend {
-                    let known = self.page(sender.set, sender.told)?;
+                    let known = self.page(sender.set, sender.told.max(sender.duty))?;
                     require!(Suspension, !known.set.spec.is_suspended(), "a suspended set resumes {job}");
-                    require!(
-                        RunsOnce,
-                        known.book.wants(job.place),
-                        "{job} is resumed, though its attempt is over"
-                    );
+                    // A Job of another leader's can be ahead of the status that the sender knows.
+                    let ahead =
+                        job.place.attempt > known.book.place(job.place.entry, job.place.index).attempt;
+                    let over = !ahead && !known.book.wants(job.place);
+                    require!(RunsOnce, !over, "{job} is resumed, though its attempt is over");
                     self.sight(Sighting::JobResumed);
                 }
             }
@@ -127,7 +127,13 @@ impl Oracle {
                     job.end.is_none() && !job.suspend && job.deleted.is_none() && truth.book.wants(job.place)
                 })
                 .count();
-            let rivals = [Fault::TwoLeaders, Fault::LateWrite, Fault::Crash, Fault::CrashAfterWrite];
+            let rivals = [
+                Fault::TwoLeaders,
+                Fault::StaleTakeover,
+                Fault::LateWrite,
+                Fault::Crash,
+                Fault::CrashAfterWrite,
+            ];
             let alone = !rivals.iter().any(|fault| self.tally.faults.contains_key(fault));
             require!(Budget, !alone || busy <= max as usize, "{job} makes {busy} run, with maxActive {max}");
         }

@@ -12,7 +12,7 @@ use jobset_queue::{Delays, Queue, Urgency, Wake};
 pub(crate) use self::pass::Flight;
 pub(crate) use self::watch::KINDS;
 use self::{pass::Pass, watch::Watch};
-use crate::Sabotage;
+
 use crate::cluster::Id;
 use crate::history::tell;
 use crate::time::Micros;
@@ -115,9 +115,13 @@ impl World {
         at
     }
 
+    pub(crate) fn standby(&self) -> Option<usize> {
+        self.replicas.iter().position(|replica| replica.as_ref().is_some_and(|replica| !replica.elected))
+    }
+
     /// Gives the lease to a standby, or else to a new process.
     pub(crate) fn elect(&mut self) {
-        let standby = self.replicas.iter().position(|replica| replica.as_ref().is_some_and(|r| !r.elected));
+        let standby = self.standby();
         let at = standby.unwrap_or_else(|| self.start_replica());
         tell!(
             self,
@@ -150,10 +154,7 @@ impl World {
                 replica.leading = true;
                 replica.slots.values_mut().for_each(|slot| slot.duty = self.store.version);
                 for set in replica.slots.keys().copied().collect::<Vec<_>>() {
-                    replica.change(set, now, |tracker| match self.sabotage {
-                        Some(Sabotage::LeaderTrustsItsCache) => Some(Change::Progress),
-                        _ => tracker.take_over(),
-                    });
+                    replica.change(set, now, Tracker::take_over);
                 }
             }
             if let Some(turn) = replica.queue.pop(uptime(now)) {

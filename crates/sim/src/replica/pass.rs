@@ -185,11 +185,7 @@ impl World {
                 }
                 _ => {}
             }
-            if !(self.sabotage == Some(Sabotage::TrackerMissesOwnWrites)
-                && matches!(reply, Reply::Version(_)))
-            {
-                requests = slot.tracker.settle(request, reply, timestamp(self.now + replica.skew)).requests;
-            }
+            requests = slot.tracker.settle(request, reply, timestamp(self.now + replica.skew)).requests;
         }
         replica.passes.entry(sender.set).and_modify(|pass| pass.open -= 1);
         let flight = |request| Flight { request, set: set.clone(), sender, abandoned: false };

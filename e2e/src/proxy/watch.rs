@@ -38,7 +38,7 @@ impl Watches {
             if chosen {
                 valve.send_replace(flow);
             }
-            !valve.is_closed() && !(chosen && flow == Flow::Cut)
+            !(valve.is_closed() || (chosen && flow == Flow::Cut))
         });
     }
 

@@ -34,19 +34,19 @@ pub(crate) fn generate(dice: &mut Dice) -> Value {
             waited_for[other] |= state == "Ready";
         }
     }
-    let policies = names.iter().zip(waited_for).filter_map(|(name, waited_for)| {
-        dice.percent(40).then(|| {
+    let mut policies = Vec::new();
+    for (name, waited_for) in names.iter().zip(waited_for) {
+        if dice.percent(40) {
             let max_failed = dice.maybe(30, &[0, 1]);
-            json!({
+            policies.push(json!({
                 "replicatedJob": name,
                 "maxRestartsPerIndex": dice.maybe(60, &[0, 1, 1, 2]),
                 "maxFailedIndexes": max_failed,
                 "toleratedFailedIndexes": dice.maybe(40, &[1]).filter(|_| max_failed != Some(0)),
                 "maxActive": dice.maybe(40, &[1, 2]).filter(|_| !waited_for),
-            })
-        })
-    });
-    let policies: Vec<_> = policies.collect();
+            }));
+        }
+    }
     let mut spec = json!({
         "indexPolicies": policies,
         "network": {"enableDNSHostnames": dice.percent(30)},

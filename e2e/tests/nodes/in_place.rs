@@ -150,7 +150,9 @@ async fn restart_times() {
         let mut results = [("InPlaceRestart", Vec::new()), ("Recreate", Vec::new())];
         for round in 0..5 {
             for (strategy, times) in &mut results {
-                times.push(time_a_restart(strategy, pods, round).await);
+                let seconds = time_a_restart(strategy, pods, round).await;
+                eprintln!("{strategy} of {pods} pods, round {round}: {seconds:.2} s");
+                times.push(seconds);
             }
         }
         for (strategy, mut times) in results {

@@ -13,6 +13,7 @@ mod views;
 mod watch;
 
 use std::{
+    convert::Infallible,
     pin::pin,
     sync::{
         Arc,
@@ -21,11 +22,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context as _, bail};
-use futures::StreamExt;
+use anyhow::Context as _;
 use jobset_api::keys;
 use jobset_planner::{Job, Pod, Service, Settings};
-use kube_runtime::watcher::Config;
 use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
@@ -37,7 +36,7 @@ use tracing::{info, warn};
 use self::{
     cache::{Cache, Tracked},
     events::Recorder,
-    watch::{Seen, View},
+    watch::{Filter, Seen, View},
 };
 use crate::context::{Context, Teardown};
 
@@ -71,10 +70,7 @@ pub(crate) async fn run(context: Context) -> anyhow::Result<()> {
     let mut senders = JoinSet::new();
     tokio::select! {
         () = dispatch(&shared, Recorder::start(&shared.context.client, &mut senders)) => {}
-        Some(ended) = watches.join_next() => {
-            ended.context("a watch broke")?;
-            bail!("a watch ended");
-        }
+        Some(ended) = watches.join_next() => match ended.context("a watch broke")? {},
     }
     if timeout(EVENT_FLUSH, senders.join_all()).await.is_err() {
         warn!("stopping with Events unsent");
@@ -82,16 +78,16 @@ pub(crate) async fn run(context: Context) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn start_watches(shared: &Arc<Shared>) -> JoinSet<()> {
+fn start_watches(shared: &Arc<Shared>) -> JoinSet<Infallible> {
     let namespace = shared.context.namespace.as_deref();
-    let labelled = || Config::default().labels(keys::JOBSET_NAME);
+    let labelled = Filter::Labels(keys::JOBSET_NAME);
     // The Service carries no label, so this is the narrowest filter that the server offers.
-    let headless = Config::default().fields("spec.clusterIP=None");
+    let headless = Filter::Fields("spec.clusterIP=None");
     let mut tasks = JoinSet::new();
-    tasks.spawn(follow(shared, "jobset", namespace, Config::default(), Cache::see_set));
-    tasks.spawn(follow(shared, Job::EVENT, namespace, labelled(), Cache::see_child::<Job>));
+    tasks.spawn(follow(shared, "jobset", namespace, Filter::All, Cache::see_set));
+    tasks.spawn(follow(shared, Job::EVENT, namespace, labelled, Cache::see_child::<Job>));
     let placement = shared.context.placement.clone();
-    tasks.spawn(follow(shared, Pod::EVENT, namespace, labelled(), move |cache, seen| {
+    tasks.spawn(follow(shared, Pod::EVENT, namespace, labelled, move |cache, seen| {
         match &seen {
             Seen::Listing => placement.pods_listing(),
             Seen::Applied(Ok(pod)) => placement.pod_applied(pod),
@@ -102,9 +98,7 @@ fn start_watches(shared: &Arc<Shared>) -> JoinSet<()> {
         cache.see_child::<Pod>(seen);
     }));
     tasks.spawn(follow(shared, Service::EVENT, namespace, headless, Cache::see_child::<Service>));
-    tasks.spawn(follow(shared, "priorityclass", None, Config::default(), |cache, seen| {
-        cache.priorities.see(seen)
-    }));
+    tasks.spawn(follow(shared, "priorityclass", None, Filter::All, |cache, seen| cache.priorities.see(seen)));
     tasks
 }
 
@@ -112,21 +106,16 @@ fn follow<T: View, F: Fn(&mut Cache, Seen<T>)>(
     shared: &Arc<Shared>,
     kind: &'static str,
     namespace: Option<&str>,
-    config: Config,
+    filter: Filter,
     apply: F,
-) -> impl Future<Output = ()> + use<T, F> {
-    let (shared, stream) = (shared.clone(), watch::watch(shared.context.client.clone(), namespace, config));
-    async move {
-        let mut stream = pin!(stream);
-        while let Some(seen) = stream.next().await {
-            let started = Instant::now();
-            apply(&mut shared.cache.lock(), seen);
-            shared.context.metrics.event_handled(kind, started.elapsed());
-            shared.stirred.notify_one();
-            // A page of a list is ready all at once, and must not keep other tasks waiting.
-            tokio::task::coop::consume_budget().await;
-        }
-    }
+) -> impl Future<Output = Infallible> + use<T, F> {
+    let shared = shared.clone();
+    watch::watch(shared.context.client.clone(), namespace.map(Into::into), filter, move |seen| {
+        let started = Instant::now();
+        apply(&mut shared.cache.lock(), seen);
+        shared.context.metrics.event_handled(kind, started.elapsed());
+        shared.stirred.notify_one();
+    })
 }
 
 /// Hands sets to workers until shutdown, and then waits for those workers.

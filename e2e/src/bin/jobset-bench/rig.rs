@@ -1,5 +1,6 @@
 //! A new control plane with one controller on it, and the means to load and measure that controller.
 
+use std::convert::Infallible;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use jobset_e2e::{
     ScratchDir, free_port,
 };
 use k8s_openapi::api::batch::v1::Job;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -45,7 +47,7 @@ pub(crate) struct Rig<'a> {
     pub jobs: Arc<Census>,
     pub tasks: JoinSet<()>,
     contender: &'a Contender,
-    controller: Process,
+    controller: Arc<Mutex<Process>>,
     started: Timestamp,
     plane: Arc<ControlPlane>,
     dir: ScratchDir,
@@ -62,16 +64,26 @@ impl<'a> Rig<'a> {
         let deleting = (manager == Manager::Off).then_some(deleting);
         let jobs = Census::start::<Job>(api.client.clone(), &mut tasks, deleting).await;
         tasks.spawn(release(api.clone(), deleted));
-        let controller = spawn(contender, &plane, &dir);
-        let rig = Self { api, jobs, tasks, contender, controller, started: Timestamp::now(), plane, dir };
-        rig.wait_of_new_set("warm-up").await;
-        rig
+        let controller = Arc::new(Mutex::new(spawn(contender, &plane, &dir)));
+        Self { api, jobs, tasks, contender, controller, started: Timestamp::now(), plane, dir }
+    }
+
+    /// Panics if the controller dies, which a workload would otherwise take for slowness.
+    pub(crate) fn watchdog(&self) -> impl Future<Output = Infallible> + use<> {
+        let controller = self.controller.clone();
+        async move {
+            loop {
+                controller.lock().assert_running();
+                sleep(Duration::from_secs(1)).await;
+            }
+        }
     }
 
     /// Kills the controller and starts it again.
-    pub(crate) fn restart_controller(&mut self) {
-        self.controller.signal(jobset_e2e::Signal::SIGKILL);
-        self.controller = spawn(self.contender, &self.plane, &self.dir);
+    pub(crate) fn restart_controller(&self) {
+        let mut controller = self.controller.lock();
+        controller.signal(jobset_e2e::Signal::SIGKILL);
+        *controller = spawn(self.contender, &self.plane, &self.dir);
     }
 
     /// Creates objects as fast as the server takes them.
@@ -117,13 +129,13 @@ impl<'a> Rig<'a> {
         }
     }
 
-    /// Waits until the controller has been all but idle for two seconds.
+    /// Waits until the controller has used no CPU time, to the hundredth of a second, for two seconds.
     pub(crate) async fn until_idle(&self) {
         let deadline = Instant::now() + PATIENCE;
         loop {
             let before = self.cpu_time();
             sleep(Duration::from_secs(2)).await;
-            if self.cpu_time() - before <= Duration::from_millis(10) {
+            if self.cpu_time() == before {
                 return;
             }
             assert!(Instant::now() < deadline, "the controller never settled");
@@ -152,14 +164,14 @@ impl<'a> Rig<'a> {
     }
 
     fn read_proc(&self, file: &str) -> String {
-        fs::read_to_string(format!("/proc/{}/{file}", self.controller.pid())).unwrap()
+        fs::read_to_string(format!("/proc/{}/{file}", self.controller.lock().pid())).unwrap()
     }
 }
 
 impl Drop for Rig<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let log = self.controller.log();
+            let log = self.controller.lock().log();
             let lines: Vec<_> = log.lines().map(|line| format!("{line:.300}")).collect();
             eprintln!("the controller's log ends:\n{}", lines[lines.len().saturating_sub(20)..].join("\n"));
         }

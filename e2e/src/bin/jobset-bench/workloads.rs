@@ -12,7 +12,7 @@ use crate::census::Census;
 use crate::manifests::{self, JobState, RESTART_JOB, RESTART_SET, set, small_set};
 use crate::results::Figure;
 use crate::results::Target::{AtMost, Ratio, Unset};
-use crate::rig::{Contender, Rig};
+use crate::rig::{Contender, PATIENCE, Rig};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, Deserialize, Serialize)]
 pub(crate) enum Workload {
@@ -43,6 +43,15 @@ impl Workload {
     pub(crate) async fn run(self, contender: &Contender, shrink: u32) -> Vec<Figure> {
         let manager = if self == Self::Recovery { Manager::Stock } else { Manager::Off };
         let rig = &mut Rig::start(contender, manager, self == Self::LargeSet).await;
+        let watchdog = rig.watchdog();
+        tokio::select! {
+            figures = self.measure(rig, shrink) => figures,
+            never = watchdog => match never {},
+        }
+    }
+
+    async fn measure(self, rig: &mut Rig<'_>, shrink: u32) -> Vec<Figure> {
+        rig.wait_of_new_set("warm-up").await;
         match self {
             Self::Recovery => recovery(rig, 100 / shrink).await,
             Self::Burst => burst(rig, 1000 / shrink).await,
@@ -136,7 +145,7 @@ async fn neighbour(rig: &Rig<'_>, jobs: u32) -> Vec<Figure> {
     ]
 }
 
-async fn flood(rig: &mut Rig<'_>, sets: u32) -> Vec<Figure> {
+async fn flood(rig: &Rig<'_>, sets: u32) -> Vec<Figure> {
     settle(rig, "running", 1, RESTART_SET).await;
     let suspended = (0..sets).map(|n| {
         let mut set = small_set(&format!("parked-{n}"));
@@ -151,10 +160,15 @@ async fn flood(rig: &mut Rig<'_>, sets: u32) -> Vec<Figure> {
     for n in 0..sets {
         rig.jobs.until(&format!("parked-{n}"), 0, 1).await;
     }
-    rig.until_idle().await;
     let is_parked = |set: &&Value| set.is("Suspended") && counts("suspended", 1)(set);
-    let parked = rig.api.list(JOBSETS).await.iter().filter(is_parked).count();
-    assert_eq!(parked, sets as usize, "the controller is idle, but not every set has its status");
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        rig.until_idle().await;
+        if rig.api.list(JOBSETS).await.iter().filter(is_parked).count() == sets as usize {
+            break;
+        }
+        assert!(Instant::now() < deadline, "the controller is idle, but not every set has its status");
+    }
     let (cpu, memory, wait) = (rig.cpu_time(), rig.peak_memory(), rig.usual_wait("new").await);
     rig.restart_controller();
     let after_restart = rig.wait_of_new_set("after-restart").await;
@@ -167,7 +181,7 @@ async fn flood(rig: &mut Rig<'_>, sets: u32) -> Vec<Figure> {
     ]
 }
 
-async fn foreign_pods(rig: &mut Rig<'_>, pods: u32) -> Vec<Figure> {
+async fn foreign_pods(rig: &Rig<'_>, pods: u32) -> Vec<Figure> {
     rig.until_idle().await;
     let without = rig.peak_memory();
     let pod = |n| json!({"metadata": {"name": format!("foreign-{n}")}, "spec": manifests::pod_spec()});

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::fmt::Debug;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -70,6 +71,9 @@ impl Flags {
         if self.impersonate.is_some() {
             config.auth_info.impersonate.clone_from(&self.impersonate);
         }
+        if bypasses_proxy(&config) {
+            config.proxy_url = None;
+        }
         config.default_retry = false;
         config
             .headers
@@ -97,6 +101,14 @@ impl Flags {
         })?;
         Ok((client, set))
     }
+}
+
+/// kubectl reaches a cluster on this machine directly, whatever proxy the environment names.
+fn bypasses_proxy(config: &Config) -> bool {
+    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+    let from_env = ["HTTPS_PROXY", "https_proxy"].map(|name| env::var(name).ok()?.parse().ok());
+    (host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()))
+        && from_env.contains(&config.proxy_url)
 }
 
 /// The server's own words, or the first cause of a failure to reach it.

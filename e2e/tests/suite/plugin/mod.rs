@@ -1,6 +1,7 @@
 //! `kubectl jobset`, run through the real kubectl.
 
 mod logs;
+mod proxy;
 mod simulate;
 mod status;
 mod validate;

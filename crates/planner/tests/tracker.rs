@@ -136,6 +136,18 @@ fn a_new_leader_does_not_resume_what_the_last_one_suspended() {
 }
 
 #[test]
+fn a_new_leader_does_not_suspend_what_the_last_one_resumed() {
+    let mut tracker = Tracker::default();
+    tracker.observe_set(set(1, true, ""));
+    tracker.observe_job(job(3, &[]).view, NOW);
+    tracker.take_over();
+    assert!(matches!(plan(&mut tracker)[..], [Request::GetSet]));
+
+    tracker.settle(Request::GetSet, Reply::Set(Box::new(set(2, false, ""))), NOW);
+    assert!(!plan(&mut tracker).iter().any(|request| matches!(request, Request::EditJob(..))));
+}
+
+#[test]
 fn a_job_that_its_suspension_has_killed_is_not_resumed() {
     for (words, writes) in [(&["suspend"][..], 1), (&["suspend", "FailureTarget"], 0)] {
         let mut tracker = running();

@@ -14,7 +14,7 @@ use jobset_api::{JobSet, Phase};
 
 use self::known::{Known, KnownJob, Subject};
 use crate::pass::{self, Urgency};
-use crate::{Event, JobRef, Request, Save, Settings, Uid, Verdict};
+use crate::{Event, JobEdit, JobRef, Request, Save, Settings, Uid, Verdict};
 
 /// One set and its children, as the watches and the answers to our own requests show them.
 ///
@@ -44,7 +44,7 @@ enum Doubt {
     #[default]
     None,
     /// A Job has vanished, or another leader has acted. If the set is out of date, starting a Job
-    /// could run it twice, or run it in a suspended set.
+    /// could run it twice, or run it in a suspended set. Suspending or scaling one could kill its pods.
     BeforeStarting,
     /// A status write has failed.
     Now,
@@ -167,9 +167,11 @@ impl Tracker {
         }
 
         let mut outcome = pass::run(set, &self.known, settings, now);
-        if self.doubt == Doubt::BeforeStarting
-            && outcome.requests.iter().any(|r| matches!(r, Request::CreateJob(_) | Request::OpenJob(_)))
-        {
+        let starts_or_stops = |request: &Request| {
+            use {JobEdit::*, Request::*};
+            matches!(request, CreateJob(_) | OpenJob(_) | EditJob(_, Suspend | Scale(_)))
+        };
+        if self.doubt == Doubt::BeforeStarting && outcome.requests.iter().any(starts_or_stops) {
             return check;
         }
         for name in &outcome.forget {

@@ -134,10 +134,10 @@ async fn watches_that_end_at_once_are_not_opened_in_a_tight_loop() {
     let started = std::time::Instant::now();
     trial.proxy.script(|call| call.is_watch().then_some(Before(Empty)));
     trial.proxy.watches(&["jobs"], Flow::Cut);
-    let tries = async || (trial.proxy.count(|one| one.fault.is_some()) >= 50).then_some(());
-    trial.bed.until("50 tries", tries).await;
-    // A burst of 20, and then 5 a second.
-    assert!(started.elapsed() >= 5 * SECOND, "{:?}", started.elapsed());
+    let tries = async || (trial.proxy.count(|one| one.fault.is_some()) >= 7).then_some(());
+    trial.bed.until("7 tries", tries).await;
+    // Six waits that double from at least 50 ms.
+    assert!(started.elapsed() >= 3 * SECOND, "{:?}", started.elapsed());
 }
 
 #[tokio::test]

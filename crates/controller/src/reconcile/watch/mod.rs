@@ -65,7 +65,8 @@ pub(super) async fn watch<T: View>(
         };
         // A watch that ends at once with nothing to say must not spin, even if that is no error.
         let has_worked = version != before || (result.is_ok() && started.elapsed() > LONGEST_RETRY);
-        if has_worked {
+        // A list does not count, or lists would spin while every watch is refused as expired.
+        if has_worked && before.is_some() {
             retry = FIRST_RETRY;
         }
         let kind = T::Of::plural(&());

@@ -41,7 +41,9 @@ fn run(flags: &Flags) -> anyhow::Result<()> {
     let traces = traces::Traces::from_env()?;
     logging::start(&flags.logging, traces.as_ref())?;
     tracing::debug!(?settings, "configured");
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    // The caches are under one lock, so more threads would only cost hand-overs, and memory on large nodes.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context("cannot start the runtime")?;
     let result = match &flags.await_jobset {
         Some(name) => runtime.block_on(chart_test::await_jobset(&settings, name)),
         None => runtime.block_on(process::run(settings)),

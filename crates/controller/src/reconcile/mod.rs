@@ -49,7 +49,7 @@ struct Shared {
     context: Context,
     settings: Settings,
     cache: Mutex<Cache>,
-    /// Tells [`dispatch`] that the cache has taken in an event.
+    /// Tells [`dispatch`] that a list has ended, or that the queue has changed.
     stirred: Notify,
     /// How many passes are under way.
     passes: AtomicUsize,
@@ -111,10 +111,17 @@ fn follow<T: View, F: Fn(&mut Cache, Seen<T>)>(
 ) -> impl Future<Output = Infallible> + use<T, F> {
     let shared = shared.clone();
     watch::watch(shared.context.client.clone(), namespace.map(Into::into), filter, move |seen| {
-        let started = Instant::now();
-        apply(&mut shared.cache.lock(), seen);
+        let (started, is_listed) = (Instant::now(), matches!(seen, Seen::Listed));
+        let mut cache = shared.cache.lock();
+        let before = cache.schedule.outlook();
+        apply(&mut cache, seen);
+        // With every worker busy, the queue is looked at when one of them ends.
+        let is_news = cache.schedule.outlook() != before && shared.passes.load(Ordering::Relaxed) < WORKERS;
+        drop(cache);
         shared.context.metrics.event_handled(kind, started.elapsed());
-        shared.stirred.notify_one();
+        if is_news || is_listed {
+            shared.stirred.notify_one();
+        }
     })
 }
 

@@ -11,7 +11,7 @@ use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use jobset_api::{JobSet, Phase};
 use jobset_planner::{Plan, Reply, Request, Saved, Uid};
 use jobset_retry::Ruling;
-use tracing::{Instrument, debug, error, field::Empty, info, info_span, warn};
+use tracing::{Instrument, debug, error, info, info_span, warn};
 
 use super::{
     Shared,
@@ -30,16 +30,15 @@ const TIME_SLICE: Duration = Duration::from_millis(500);
 
 pub(super) async fn run(shared: Arc<Shared>, recorder: Recorder, uid: Uid) {
     let started = Instant::now();
-    let span = info_span!("reconcile", namespace = Empty, name = Empty);
     let work = async {
         let opening = shared.cache.lock().open(&uid, &shared.settings);
         match opening {
+            Some(Opening::Plan(_, plan)) if plan.requests.is_empty() && plan.events.is_empty() => {}
             Some(Opening::Plan(set, plan)) => {
                 let subject = Subject::of(&set);
-                span.record("namespace", &*subject.namespace).record("name", &*subject.name);
-                return Pass { shared: &shared, recorder: &recorder, uid: &uid, set: &set, subject }
-                    .run(plan)
-                    .await;
+                let span = info_span!("reconcile", namespace = &*subject.namespace, name = &*subject.name);
+                let pass = Pass { shared: &shared, recorder: &recorder, uid: &uid, set: &set, subject };
+                return pass.run(plan).instrument(span).await;
             }
             Some(Opening::Unreadable(set)) => report_unreadable(&recorder, *set),
             None => {}
@@ -47,8 +46,8 @@ pub(super) async fn run(shared: Arc<Shared>, recorder: Recorder, uid: Uid) {
         End::Whole
     };
     // A bug that one set trips must not stop the others.
-    let end = AssertUnwindSafe(work.instrument(span.clone())).catch_unwind().await.unwrap_or_else(|_| {
-        error!(parent: &span, uid = &*uid, "a pass panicked; please report this");
+    let end = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| {
+        error!(uid = &*uid, "a pass panicked; please report this");
         End::Broken
     });
     let failed = shared.cache.lock().close(&uid, end);

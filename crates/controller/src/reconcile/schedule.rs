@@ -97,6 +97,11 @@ impl Schedule {
         self.queue.remove(set);
     }
 
+    /// While this stays the same, events give no reason to call [`Self::pop`] or [`Self::advance`].
+    pub(super) fn outlook(&self) -> impl PartialEq + use<> {
+        (self.queue.next_alarm(), Lane::ALL.map(|lane| self.queue.depth(lane)))
+    }
+
     /// Brings the lanes and their gauges up to date, and says when that is next needed.
     pub(super) fn advance(&mut self) -> Instant {
         let now = self.origin.elapsed();

@@ -66,6 +66,14 @@ fn plan(tracker: &mut Tracker) -> Vec<Request> {
     tracker.plan(&settings, NOW).requests
 }
 
+fn created(requests: &[Request]) -> Vec<u32> {
+    let indexes = requests.iter().filter_map(|request| match request {
+        Request::CreateJob(job) => Some(job.origin.index),
+        _ => None,
+    });
+    indexes.collect()
+}
+
 fn next_status(tracker: &mut Tracker) -> JobSetStatus {
     let save = plan(tracker).into_iter().find_map(|request| match request {
         Request::SaveStatus(save) => Some(save.status),
@@ -97,11 +105,7 @@ fn a_new_leader_does_not_run_an_index_that_the_last_one_saw_through() {
     assert!(matches!(plan(&mut tracker)[..], [Request::GetSet]));
 
     tracker.settle(Request::GetSet, Reply::Set(Box::new(set(9, false, "0"))), NOW);
-    let created = plan(&mut tracker).into_iter().filter_map(|request| match request {
-        Request::CreateJob(job) => Some(job.origin.index),
-        _ => None,
-    });
-    assert_eq!(created.collect::<Vec<_>>(), [1]);
+    assert_eq!(created(&plan(&mut tracker)), [1]);
 }
 
 #[test]
@@ -173,4 +177,21 @@ fn a_pod_from_before_a_suspension_does_not_cancel_the_failure_of_its_successor()
     tracker.observe_pod(pod("successor", 3, Some(2)));
     tracker.pod_deleted(pod("slow-to-stop", 4, None));
     assert_eq!(next_status(&mut tracker).failures[0].exit_code, Some(2));
+}
+
+#[test]
+fn a_creation_that_may_have_succeeded_keeps_its_place_under_max_active() {
+    let limited = |version, completed| {
+        let mut set = set(version, false, completed);
+        set.spec.index_policies =
+            serde_json::from_value(json!([{"replicatedJob": "w", "maxActive": 1}])).unwrap();
+        set
+    };
+    let mut tracker = Tracker::default();
+    tracker.observe_set(limited(1, "0"));
+    let create = plan(&mut tracker).into_iter().find(|request| matches!(request, Request::CreateJob(_)));
+    tracker.settle(create.unwrap(), Reply::Failed("connection reset".into()), NOW);
+    // A lower index becomes due.
+    tracker.observe_set(limited(2, ""));
+    assert_eq!(created(&plan(&mut tracker)), [1]);
 }

@@ -1,5 +1,6 @@
 //! Creating, suspending, scaling and resuming Jobs.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
@@ -12,7 +13,7 @@ use super::waiting::{LINGER_SECONDS, Wait};
 use super::{Pass, after};
 use crate::build::{self, Mould};
 use crate::text::counted;
-use crate::tracker::known::KnownJob;
+use crate::tracker::known::{KnownJob, Subject};
 use crate::{Job, JobEdit, NewJob, Origin, Pod, Request, Resume};
 
 fn is_running(job: &Job) -> bool {
@@ -66,10 +67,20 @@ impl Pass<'_> {
         let entry = &self.survey.entries[at];
         let places =
             entry.max_active.map_or(usize::MAX, |max| max.saturating_sub(entry.tally.unfinished) as usize);
-        let open = (0..).zip(entry.cells.iter().zip(self.ledger.entries[at].outcomes()));
-        let vacant =
-            open.filter(|(_, state)| matches!(state, (Cell::Vacant, Outcome::Open))).map(|(index, _)| index);
-        vacant
+        // A creation that met an error may have succeeded, so it keeps its place under `maxActive`.
+        let tried = self.known.setbacks.iter().filter_map(|(subject, setback)| match subject {
+            Subject::NewJob(job) if entry.max_active.is_some() && !setback.name_taken => {
+                names::split_job(self.name, job).filter(|(name, _)| *name == entry.spec.name)
+            }
+            _ => None,
+        });
+        let tried: BTreeSet<u32> = tried.map(|(_, index)| index).collect();
+        let accounts = &self.ledger.entries[at];
+        let first = tried.clone().into_iter();
+        first
+            .chain((0..accounts.replicas()).filter(move |index| !tried.contains(index)))
+            .filter(move |index| matches!(entry.cells.get(*index as usize), Some(Cell::Vacant)))
+            .filter(move |index| accounts.outcome(*index) == Outcome::Open)
             .filter(move |index| self.ledger.due(Slot { entry: at, index: *index }) <= self.now)
             .take(places)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 
 use jobset_e2e::{Bed, Exit, Fate, JOBSETS, Object, Setup, repo_path};
 use serde_json::{Value, json};
@@ -35,7 +36,8 @@ async fn save(bed: &Bed, name: &str, test: impl Fn(&Value) -> bool) {
     let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
     let folder = repo_path(&format!("e2e/fixtures/{RELEASE}"));
     fs::create_dir_all(&folder).unwrap();
-    fs::write(folder.join(format!("{name}.json")), format!("{list:#}\n")).unwrap();
+    let file = fs::File::create_new(folder.join(format!("{name}.json")));
+    writeln!(file.expect("a release's fixtures never change: raise the version first"), "{list:#}").unwrap();
 }
 
 fn has_restarted(times: u32) -> impl Fn(&Value) -> bool {

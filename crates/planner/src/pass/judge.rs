@@ -175,7 +175,12 @@ impl<'a> Pass<'a> {
             .collect();
         let mut cases = Vec::new();
         for (slot, known, start) in starting {
-            if !self.has_passed(start, seconds) {
+            if !self.has_passed(start, seconds) || known.missing {
+                continue;
+            }
+            // This verdict rests on news that has not come, which a watch that is behind would explain.
+            if known.read_at < Some(after(start, seconds)) {
+                self.out.ask(Request::GetJob(known.job.id.name.clone()));
                 continue;
             }
             let (time, pods) = (after(start, seconds), self.known.pods.get(&known.job.id.uid));

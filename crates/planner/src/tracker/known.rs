@@ -63,6 +63,10 @@ pub(crate) struct KnownJob {
     pub(crate) settled: bool,
     /// Its resume was refused because of its new resources, so it has to be replaced.
     pub(crate) unresizable: bool,
+    /// When it was last read past the cache.
+    pub(crate) read_at: Option<Timestamp>,
+    /// Such a read did not find it, and the watch has yet to show how it ended.
+    pub(crate) missing: bool,
     /// When its pods were listed for evidence.
     pub(crate) listed_at: Option<Timestamp>,
     /// When such a list first failed.
@@ -82,6 +86,8 @@ impl KnownJob {
             has_been_ready: job.is_ready(),
             settled: job.has_all_pods(),
             unresizable: false,
+            read_at: None,
+            missing: false,
             listed_at: None,
             unlistable_since: None,
             quieted: false,
@@ -116,6 +122,7 @@ impl KnownJob {
         self.settled = job.has_all_pods() || (self.settled && job.terminating);
         self.has_been_ready = job.is_ready() || (self.has_been_ready && !job.suspend);
         self.quieted &= job.suspend;
+        self.missing = false;
         (self.job, self.seen_at) = (job, now);
     }
 }

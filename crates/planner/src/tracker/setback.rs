@@ -42,6 +42,7 @@ impl Tracker {
             (CreateClaim(..), AlreadyExists) => return Next::Now,
             (CreateJob(job), AlreadyExists) => GetJob(job.name.clone()),
             (GetJob(name), NotFound) => {
+                self.known.jobs.get_mut(name).into_iter().for_each(|known| known.missing = true);
                 self.drop_unconfirmed(name);
                 self.doubt(Doubt::BeforeStarting);
                 return Next::Now;

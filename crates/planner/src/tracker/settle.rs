@@ -187,6 +187,9 @@ impl Tracker {
         self.take_job(job, Source::Reply, now);
         if let Some(known) = self.known.jobs.get_mut(&name) {
             known.seen_at = now;
+            if matches!(request, Request::GetJob(_)) {
+                known.read_at = Some(now);
+            }
             known.quieted |= quieted && known.job.suspend;
         }
         // The next pass may say that the set is suspended, and a queue is waiting to hear it.

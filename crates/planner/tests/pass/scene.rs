@@ -31,6 +31,8 @@ pub(crate) struct Scene {
     set: Value,
     jobs: Vec<Value>,
     pods: Vec<Value>,
+    /// The Jobs on the server, if the watch is behind it.
+    stored_jobs: Option<Vec<Value>>,
 }
 
 /// The result of one pass.
@@ -56,7 +58,7 @@ impl Scene {
             "spec": rest,
             "status": {"startTime": at(-100), "executionAttempts": 0},
         });
-        Self { set, jobs: Vec::new(), pods: Vec::new() }
+        Self { set, jobs: Vec::new(), pods: Vec::new(), stored_jobs: None }
     }
 
     /// Sets a field of the JobSet, given its parent's JSON pointer.
@@ -107,6 +109,13 @@ impl Scene {
         self.with("", "status", status)
     }
 
+    /// The server has these Jobs by now, but the watch has not shown that.
+    pub(crate) fn unseen(self, jobs: &[(&str, State)]) -> Self {
+        let mut stored = self.clone().without_jobs().jobs(jobs).jobs;
+        stored.iter_mut().for_each(|job| job["metadata"]["resourceVersion"] = json!("3"));
+        Self { stored_jobs: Some(stored), ..self }
+    }
+
     pub(crate) fn without_jobs(self) -> Self {
         Self { jobs: Vec::new(), ..self }
     }
@@ -115,7 +124,7 @@ impl Scene {
         self.plan_at(0)
     }
 
-    /// Plans with a new tracker. A pass that only lists pods is answered, and the next one counts.
+    /// Plans with a new tracker. A pass that reads past the cache is answered, and the next one counts.
     pub(crate) fn plan_at(&self, seconds: i64) -> Planned {
         let (mut tracker, mut settings, now) = (Tracker::default(), Settings::default(), at(seconds));
         settings.pace_progress = false;
@@ -124,10 +133,21 @@ impl Scene {
         self.jobs.iter().for_each(|job| _ = tracker.observe_job(view::<Job>(job), now));
         pods().for_each(|pod| _ = tracker.observe_pod(pod));
 
-        let is_list = |request: &&Request| matches!(request, Request::ListEvidence(_) | Request::ListPods);
+        let answer = |request: &Request| match request {
+            Request::ListEvidence(_) | Request::ListPods => Some(Reply::Pods(pods().collect())),
+            Request::GetJob(name) => {
+                let mut stored = self.stored_jobs.as_ref().unwrap_or(&self.jobs).iter();
+                Some(match stored.find(|job| job["metadata"]["name"] == **name) {
+                    Some(job) => Reply::Job(serde_json::from_value(job.clone()).unwrap()),
+                    None => Reply::from_error(404, "NotFound", ""),
+                })
+            }
+            _ => None,
+        };
         let mut requests = tracker.plan(&settings, now).requests;
-        if let Some(list) = requests.iter().find(is_list) {
-            tracker.settle(list.clone(), Reply::Pods(pods().collect()), now);
+        for _ in 0..2 {
+            let Some((read, reply)) = requests.iter().find_map(|read| Some((read, answer(read)?))) else { break };
+            tracker.settle(read.clone(), reply, now);
             tracker.finish();
             requests = tracker.plan(&settings, now).requests;
         }

@@ -86,3 +86,17 @@ fn the_startup_deadline_fails_only_jobs_that_were_never_ready() {
         assert_eq!(planned.status["failures"][0]["reason"].as_str(), reason, "{state:?} {seconds}");
     }
 }
+
+#[test]
+fn a_watch_that_is_behind_fails_no_job_by_the_startup_deadline() {
+    for (stored, restarts) in [(&[("w-0", Starting)][..], 1), (&[("w-0", Ready)], 0), (&[], 0)] {
+        let policy = json!({"maxRestarts": 1, "startupDeadlineSeconds": 60});
+        let planned = Scene::new(&[("w", 1)], json!({"failurePolicy": policy}))
+            .with("/status", "startupDeadlineSince", json!(crate::scene::at(-500)))
+            .jobs(&[("w-0", Starting)])
+            .unseen(stored)
+            .plan();
+        assert_eq!(planned.status["restarts"], restarts, "{stored:?}");
+        assert!(!planned.writes.iter().any(|write| write.starts_with("GetJob")), "{stored:?} is read for ever");
+    }
+}

@@ -113,6 +113,8 @@ struct Run {
     job: Rc<Job>,
     first_started: Option<Micros>,
     first_ready: Option<Micros>,
+    /// Since when it has been ready without a break.
+    ready_since: Option<Micros>,
     /// It has been suspended and failed at the same time.
     failed_suspended: bool,
     /// It ended before its deletion began.
@@ -212,6 +214,7 @@ impl Oracle {
             job: job.clone(),
             first_started: None,
             first_ready: None,
+            ready_since: None,
             failed_suspended: false,
             ended_by_itself: false,
             removed: None,
@@ -219,6 +222,7 @@ impl Oracle {
         run.job = job.clone();
         run.first_started = run.first_started.or(job.started);
         run.first_ready = run.first_ready.or(job.is_ready().then_some(now)).filter(|_| !job.suspend);
+        run.ready_since = job.is_ready().then(|| run.ready_since.unwrap_or(now));
         run.failed_suspended |= job.suspend && matches!(job.end, Some(crate::cluster::End::Failed(..)));
         run.ended_by_itself |= job.end.is_some() && job.deleted.is_none();
         run.removed = change.removed.then_some(change.version);

@@ -7,6 +7,7 @@ use jobset_retry::Ruling;
 use super::book::{Book, Sentence};
 use super::{Checked, Oracle, Run, Sender, require};
 use crate::cluster::{Blow, Cause, End, Id, Place, Store};
+use crate::faults::Fault;
 use crate::time::{Micros, SECOND, seconds, whole};
 
 /// One way in which a controller may see a failure.
@@ -97,9 +98,10 @@ impl Oracle {
         let deadline = spec.failure_policy.as_ref().and_then(|policy| policy.startup_deadline_seconds);
         if let Some(end) = deadline.zip(run.first_started).map(|(limit, start)| whole(start) + seconds(limit))
         {
-            // A readiness that no leader heard of in time cannot save a Job.
-            let in_time =
-                self.is_undisturbed() && run.first_ready.is_some_and(|ready| ready + 2 * SECOND < end);
+            // A readiness that came and went unseen cannot save a Job, and a clock that is ahead ends the wait early.
+            let lasting = run.ready_since.filter(|_| !self.tally.faults.contains_key(&Fault::ClockJump));
+            let ready = if self.is_undisturbed() { run.first_ready } else { lasting };
+            let in_time = ready.is_some_and(|ready| ready + 2 * SECOND < end);
             if end <= sender.clock && !in_time {
                 let reason = "StartupDeadlineExceeded";
                 readings.extend(BLOWS.map(|blow| Reading { reason, blow, failed_at: None }));

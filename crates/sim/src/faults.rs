@@ -13,7 +13,7 @@ use crate::world::{Step, World};
 
 /// A fault that the simulator injects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fault {
+pub(crate) enum Fault {
     /// The process dies after a write, before it hears the answer.
     CrashAfterWrite,
     /// A request is answered with an error and has no effect.
@@ -44,7 +44,7 @@ use Fault::*;
 
 impl Fault {
     /// Every fault.
-    pub const ALL: [Self; 12] = [
+    pub(crate) const ALL: [Self; 12] = [
         CrashAfterWrite,
         Error,
         LostAnswer,

@@ -6,7 +6,7 @@ use crate::time::{Micros, SECOND};
 
 /// How much of a run to write down.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Detail {
+pub(crate) enum Detail {
     /// Nothing.
     #[default]
     Silent,

@@ -1,10 +1,34 @@
-//! The simulator's command line.
+//! A seeded simulator: the real planner, write-tracking and queue against a modelled cluster.
+//!
+//! A seed decides a JobSet, the luck of its pods, what its user does, every latency and every
+//! fault. An oracle checks each write against the truth. `docs/simulator.md` has the details.
+
+mod cluster;
+mod describe;
+mod dice;
+mod faults;
+mod history;
+mod manifest;
+mod oracle;
+mod replica;
+mod report;
+mod run;
+#[cfg(test)]
+mod tests;
+mod time;
+mod user;
+mod world;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::Parser;
-use jobset_sim::{Detail, Sabotage, replay, sweep};
+
+use self::faults::Fault;
+use self::history::Detail;
+use self::oracle::{Invariant, Violation};
+use self::report::{Sighting, Tally};
+use self::run::{Sabotage, replay, sweep};
 
 /// Runs the planner and the queue against a modelled cluster full of faults.
 #[derive(Parser)]
@@ -13,7 +37,7 @@ struct Args {
     #[arg(long, conflicts_with_all = ["from", "seeds"])]
     seed: Option<u64>,
     /// Prints every request, answer and event of a history
-    #[arg(long)]
+    #[arg(long, requires = "seed")]
     verbose: bool,
     /// The first seed
     #[arg(long, default_value_t = 0)]

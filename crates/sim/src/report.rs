@@ -13,8 +13,7 @@ const OPENING: usize = 3;
 
 /// Something that the oracle has seen happen and has checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs, reason = "most names say it all")]
-pub enum Sighting {
+pub(crate) enum Sighting {
     JobCreated,
     JobResumed,
     SetRestarted,
@@ -36,17 +35,17 @@ pub enum Sighting {
 
 /// The sum of some runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub(crate) struct Tally {
     /// How many there were.
-    pub seeds: u64,
+    pub(crate) seeds: u64,
     /// Their steps.
-    pub steps: u64,
+    pub(crate) steps: u64,
     /// The faults that were injected.
-    pub faults: BTreeMap<Fault, u64>,
+    pub(crate) faults: BTreeMap<Fault, u64>,
     /// What happened.
-    pub sightings: BTreeMap<Sighting, u64>,
+    pub(crate) sightings: BTreeMap<Sighting, u64>,
     /// The seeds that failed.
-    pub failures: BTreeMap<u64, Violation>,
+    pub(crate) failures: BTreeMap<u64, Violation>,
 }
 
 impl Tally {
@@ -75,13 +74,13 @@ impl Display for Tally {
 
 /// One run. It prints as its history, its verdict and the command that replays it.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Replay {
+pub(crate) struct Replay {
     pub(crate) seed: u64,
     pub(crate) sabotage: Option<Sabotage>,
     pub(crate) detail: Detail,
     pub(crate) history: Vec<String>,
     /// What came of it.
-    pub tally: Tally,
+    pub(crate) tally: Tally,
 }
 
 impl Display for Replay {

@@ -146,7 +146,9 @@ impl Scene {
         };
         let mut requests = tracker.plan(&settings, now).requests;
         for _ in 0..2 {
-            let Some((read, reply)) = requests.iter().find_map(|read| Some((read, answer(read)?))) else { break };
+            let Some((read, reply)) = requests.iter().find_map(|read| Some((read, answer(read)?))) else {
+                break;
+            };
             tracker.settle(read.clone(), reply, now);
             tracker.finish();
             requests = tracker.plan(&settings, now).requests;

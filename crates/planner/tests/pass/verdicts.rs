@@ -97,6 +97,9 @@ fn a_watch_that_is_behind_fails_no_job_by_the_startup_deadline() {
             .unseen(stored)
             .plan();
         assert_eq!(planned.status["restarts"], restarts, "{stored:?}");
-        assert!(!planned.writes.iter().any(|write| write.starts_with("GetJob")), "{stored:?} is read for ever");
+        assert!(
+            !planned.writes.iter().any(|write| write.starts_with("GetJob")),
+            "{stored:?} is read for ever"
+        );
     }
 }

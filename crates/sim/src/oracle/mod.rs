@@ -21,7 +21,7 @@ use crate::{Fault, Sighting, Tally};
 
 /// A promise that the oracle checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Invariant {
+pub(crate) enum Invariant {
     /// Each charge is for one real failure, judged once and by the right rule.
     ChargedOnce,
     /// No failure or success goes unrecorded.
@@ -52,11 +52,11 @@ pub enum Invariant {
 
 /// A broken promise.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Violation {
+pub(crate) struct Violation {
     /// Which one.
-    pub invariant: Invariant,
+    pub(crate) invariant: Invariant,
     /// How.
-    pub words: String,
+    pub(crate) words: String,
 }
 
 impl Invariant {

@@ -1,6 +1,6 @@
 //! The short mode, and the proof that its checks can fail.
 
-use jobset_sim::{Detail, Fault, Invariant, Sabotage, Sighting, replay, sweep};
+use crate::{Detail, Fault, Invariant, Sabotage, Sighting, replay, sweep};
 
 const SEEDS: u64 = 2000;
 

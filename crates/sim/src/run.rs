@@ -1,34 +1,16 @@
-//! A seeded simulator: the real planner, write-tracking and queue against a modelled cluster.
-//!
-//! A seed decides a JobSet, the luck of its pods, what its user does, every latency and every
-//! fault. An oracle checks each write against the truth. `docs/simulator.md` has the details.
-
-mod cluster;
-mod describe;
-mod dice;
-mod faults;
-mod history;
-mod manifest;
-mod oracle;
-mod replica;
-mod report;
-mod time;
-mod user;
-mod world;
+//! Running one seed, or many.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use faults::Fault;
-pub use history::Detail;
-pub use oracle::{Invariant, Violation};
-pub use report::{Replay, Sighting, Tally};
-use world::World;
+use crate::report::{Replay, Tally};
+use crate::world::World;
+use crate::{Detail, Invariant};
 
 /// A safeguard that the model takes away, to show that the oracle notices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Sabotage {
+pub(crate) enum Sabotage {
     /// The server takes a write whatever its `resourceVersion`.
     ServerIgnoresVersions,
     /// The server takes a write whatever its UID.
@@ -37,7 +19,6 @@ pub enum Sabotage {
     ServerListsNoPods,
     /// A read of the set gives the cached one.
     ReadsComeFromCache,
-
     /// What a relist leaves out stays in the cache.
     RelistForgetsNothing,
     /// Every other plan is made with a clock that is a second ahead.
@@ -49,7 +30,7 @@ pub enum Sabotage {
 }
 
 /// Runs one seed.
-pub fn replay(seed: u64, sabotage: Option<Sabotage>, detail: Detail) -> Replay {
+pub(crate) fn replay(seed: u64, sabotage: Option<Sabotage>, detail: Detail) -> Replay {
     let mut world = World::new(seed, sabotage, detail);
     let ending = catch_unwind(AssertUnwindSafe(|| world.run()));
     let violation = ending.unwrap_or_else(|_| Err(Invariant::Model.broken("it panicked"))).err();
@@ -59,7 +40,7 @@ pub fn replay(seed: u64, sabotage: Option<Sabotage>, detail: Detail) -> Replay {
 }
 
 /// Runs the seeds on this many threads, and stops early once `enough` have failed.
-pub fn sweep(seeds: Range<u64>, sabotage: Option<Sabotage>, threads: usize, enough: u64) -> Tally {
+pub(crate) fn sweep(seeds: Range<u64>, sabotage: Option<Sabotage>, threads: usize, enough: u64) -> Tally {
     let (next, failed) = (AtomicU64::new(seeds.start), AtomicU64::new(0));
     let work = || {
         let mut tally = Tally::default();

@@ -187,7 +187,7 @@ impl Tracker {
         let paced_from = *self.paced_from.get_or_insert(now);
         if let Some((save, urgency)) = outcome.save {
             // A status costs more the larger the set, and a large set moves all the time.
-            let pace = SignedDuration::from_micros((i64::from(outcome.jobs) * 200).clamp(100_000, 1_000_000));
+            let pace = SignedDuration::from_millis(outcome.jobs.clamp(100, 1000).into());
             let due = paced_from.checked_add(pace).unwrap_or(now);
             if settings.pace_progress && urgency == Urgency::Progress && (paced_from..due).contains(&now) {
                 running.wake_at = Some(running.wake_at.map_or(due, |wake| wake.min(due)));

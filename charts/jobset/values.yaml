@@ -49,6 +49,7 @@ controller:
   envFrom: []
   volumes: []
   volumeMounts: []
+  # 10,000 sets or 100,000 Jobs take about 70 MiB. See docs/performance.md.
   resources:
     requests:
       cpu: 100m

@@ -142,6 +142,7 @@ async fn a_restart_in_mid_start_lets_no_old_pod_meet_a_new_one() {
     // At its default rate the Job controller needs seconds for these pods.
     let bed = bed_on(&plane(Manager::Stock).await, &[]).await;
     submit(&bed, [entry("w", 8).pods(16)], BLOCKING).await;
+    bed.until_job("js-w-7", "created", |_| true).await;
     bed.until("the first pods", async || (bed.pods.live().len() >= 10).then_some(())).await;
     doom(&bed, "js-w-7").await;
     assert_clean_restart(&bed, 128).await;

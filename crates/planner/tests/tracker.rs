@@ -195,3 +195,19 @@ fn a_creation_that_may_have_succeeded_keeps_its_place_under_max_active() {
     tracker.observe_set(limited(2, ""));
     assert_eq!(created(&plan(&mut tracker)), [1]);
 }
+
+#[test]
+fn a_child_with_the_latest_time_that_the_server_stores_still_decodes() {
+    let never = "9999-12-31T23:59:59Z";
+    let mut object = job_object(1, &["Failed"]);
+    object["status"]["startTime"] = never.into();
+    object["status"]["conditions"][0]["lastTransitionTime"] = never.into();
+    let job = serde_json::from_value::<Child<Job>>(object.clone()).unwrap().view;
+    assert_eq!((job.finished, job.start_time), (true, None));
+
+    let state = json!({"terminated": {"exitCode": 2, "startedAt": never, "finishedAt": never}});
+    object["status"]["phase"] = "Failed".into();
+    object["status"]["containerStatuses"] = json!([{"name": "main", "state": state}]);
+    let pod = serde_json::from_value::<Child<Pod>>(object).unwrap().view;
+    assert_eq!(pod.failure.unwrap().exits[0].code, 2);
+}

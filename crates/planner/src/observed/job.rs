@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jobset_api::names;
 use serde::{Deserialize, Deserializer};
 
-use super::wire::{Condition, Meta, condition, or_default};
+use super::wire::{self, Condition, Meta, condition, or_default};
 use super::{Child, Origin, Uid};
 use crate::text;
 
@@ -150,6 +150,7 @@ struct Status {
     active: i32,
     ready: Option<i32>,
     succeeded: i32,
+    #[serde(deserialize_with = "wire::time")]
     start_time: Option<Timestamp>,
     failed_indexes: Option<String>,
     #[serde(deserialize_with = "or_default")]

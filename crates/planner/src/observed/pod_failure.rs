@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jobset_policy::{Exit, PodEvidence};
 use serde::Deserialize;
 
-use super::wire::{Condition, condition, or_default};
+use super::wire::{self, Condition, condition, or_default};
 use super::{Obstacle, PodPhase};
 use crate::text::{MAX_QUOTE, plain, plain_tail};
 
@@ -43,7 +43,9 @@ struct Detail {
     exit_code: i32,
     reason: String,
     message: String,
+    #[serde(deserialize_with = "wire::time")]
     started_at: Option<Timestamp>,
+    #[serde(deserialize_with = "wire::time")]
     finished_at: Option<Timestamp>,
 }
 

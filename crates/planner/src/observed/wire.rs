@@ -14,6 +14,12 @@ where
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
+/// A time in a status. The server stores the last day of 9999, which is past jiff's range, and an
+/// object that does not decode would pass for deleted. So such a time reads as missing.
+pub(super) fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    Ok(Option::<String>::deserialize(deserializer)?.and_then(|text| text.parse().ok()))
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Meta {
@@ -93,6 +99,7 @@ pub(super) struct Condition {
     status: String,
     pub(super) reason: String,
     pub(super) message: String,
+    #[serde(deserialize_with = "time")]
     pub(super) last_transition_time: Option<Timestamp>,
 }
 

@@ -346,7 +346,9 @@ spec:
                       minimum: 0
                       type: integer
                     template:
-                      description: The Job to make. Of its metadata, only labels and annotations are used.
+                      description: >-
+                        The Job to make. Of its metadata, only labels and annotations are used. For the
+                        fields of its spec, see `kubectl explain job.spec`.
                       properties:
                         metadata:
                           properties:

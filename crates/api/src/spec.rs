@@ -98,7 +98,8 @@ pub struct ReplicatedJob {
     #[serde(default = "one")]
     #[schemars(range(min = 0))]
     pub replicas: i32,
-    /// The Job to make. Of its metadata, only labels and annotations are used.
+    /// The Job to make. Of its metadata, only labels and annotations are used. For the fields of its
+    /// spec, see `kubectl explain job.spec`.
     pub template: JobTemplate,
     /// Earlier entries that must reach a state before this one's Jobs are created or resumed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

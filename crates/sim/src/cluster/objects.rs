@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
-use jobset_api::JobSet;
+use jobset_api::{JobSet, JobTemplate};
 use serde_json::Value;
 
 use crate::time::Micros;
@@ -91,6 +91,12 @@ pub(crate) struct Job {
 impl Job {
     pub(crate) fn is_ready(&self) -> bool {
         self.finished.is_none() && !self.suspend && self.ready + self.done.count_ones() >= self.size
+    }
+
+    /// Whether it has the part of the pod template that the user edits.
+    pub(crate) fn follows(&self, template: &JobTemplate) -> bool {
+        let pool = |pod: &Value| pod["spec"]["nodeSelector"]["pool"].clone();
+        pool(&self.template) == pool(&template.to_value()["spec"]["template"])
     }
 }
 

@@ -40,7 +40,7 @@ pub(crate) enum Invariant {
     Terminal,
     /// A suspended set starts nothing.
     Suspension,
-    /// Nothing foreign is touched, and nothing current is deleted.
+    /// Nothing foreign is touched, and nothing current is deleted, or suspended or scaled unasked.
     Deletion,
     /// Once the faults stop, the set reaches the state that its spec asks for.
     Settles,
@@ -119,6 +119,8 @@ struct Run {
     failed_suspended: bool,
     /// It ended before its deletion began.
     ended_by_itself: bool,
+    /// The version at which its template last changed, or 0.
+    retemplated: u64,
     /// The version at which it went.
     removed: Option<u64>,
 }
@@ -217,8 +219,12 @@ impl Oracle {
             ready_since: None,
             failed_suspended: false,
             ended_by_itself: false,
+            retemplated: 0,
             removed: None,
         });
+        if !Rc::ptr_eq(&run.job.template, &job.template) {
+            run.retemplated = change.version;
+        }
         run.job = job.clone();
         run.first_started = run.first_started.or(job.started);
         run.first_ready = run.first_ready.or(job.is_ready().then_some(now)).filter(|_| !job.suspend);

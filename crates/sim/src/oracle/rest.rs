@@ -126,11 +126,9 @@ impl Oracle {
                     "{job} is never resumed"
                 );
             } else if outcome == Outcome::Open {
-                let pool = |pod: &serde_json::Value| pod["spec"]["nodeSelector"]["pool"].clone();
-                let current = pool(&job.template) == pool(&template.to_value()["spec"]["template"]);
                 require!(
                     Settles,
-                    current && template.facts().parallelism == Some(job.size as i32),
+                    job.follows(template) && template.facts().parallelism == Some(job.size as i32),
                     "{job} keeps an old template"
                 );
             }

@@ -44,8 +44,18 @@ impl Oracle {
                         "{job} can expire before it is recorded"
                     );
                 }
+                let known = self.page(sender.set, sender.told.max(sender.duty))?;
+                let template = &known.set.spec.replicated_jobs[job.place.entry].template;
+                if old.size != job.size {
+                    let asked = template.facts().parallelism == Some(job.size as i32);
+                    require!(Deletion, asked, "{old} is scaled to {} pods, which nobody asks for", job.size);
+                }
+                if !old.suspend && job.suspend && page.book.wants(job.place) {
+                    let unseen = self.runs.get(&job.id).is_some_and(|run| run.retemplated > sender.jobs_seen);
+                    let asked = known.set.spec.is_suspended() || !old.follows(template) || unseen;
+                    require!(Deletion, asked, "the current {old} is suspended, which nobody asks for");
+                }
                 if old.suspend && !job.suspend {
-                    let known = self.page(sender.set, sender.told.max(sender.duty))?;
                     require!(Suspension, !known.set.spec.is_suspended(), "a suspended set resumes {job}");
                     // A Job of another leader's can be ahead of the status that the sender knows.
                     let ahead =

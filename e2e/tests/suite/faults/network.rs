@@ -8,6 +8,7 @@ use jobset_e2e::{Call, Fault, Flow};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
+use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::trial::{Trial, WATCHED, rounds};
@@ -61,16 +62,17 @@ async fn no_faults() {
 async fn storms_of_429_and_5xx() {
     for mut rng in rounds() {
         let trial = Trial::start().await;
-        trial.proxy.script(weather(ERRORS, 0.25, &mut rng));
-        let mut storms = [429, 503].into_iter().cycle();
+        // One weather lasts through the storms, so that it gets round to each of its faults.
+        let (mut usual, (storm, current)) = (weather(ERRORS, 0.25, &mut rng), watch::channel(None));
+        trial.proxy.script(move |call| current.borrow().or_else(|| usual(call)));
+        let mut codes = [429, 503].into_iter().cycle();
         // Every request fails in a storm, so the watches that it cuts stay down too.
-        let strike = async |held, rng: &mut StdRng| {
-            let code = storms.next().unwrap();
-            trial.proxy.script(move |_| Some(Before(Status(code))));
+        let strike = async |held, _: &mut StdRng| {
+            storm.send_replace(codes.next().map(|code| Before(Status(code))));
             trial.proxy.watches(&WATCHED, Flow::Cut);
             drop(held);
             sleep(2 * SECOND).await;
-            trial.proxy.script(weather(ERRORS, 0.25, rng));
+            storm.send_replace(None);
         };
         trial.play_with(&mut rng, 25..=35, strike).await;
         assert_met(&trial, ERRORS);
@@ -129,15 +131,19 @@ async fn a_watch_refused_with_410_lists_again() {
 }
 
 #[tokio::test]
-async fn watches_that_end_at_once_are_not_opened_in_a_tight_loop() {
-    let trial = Trial::start().await;
-    let started = std::time::Instant::now();
-    trial.proxy.script(|call| call.is_watch().then_some(Before(Empty)));
-    trial.proxy.watches(&["jobs"], Flow::Cut);
-    let tries = async || (trial.proxy.count(|one| one.fault.is_some()) >= 7).then_some(());
-    trial.bed.until("7 tries", tries).await;
-    // Six waits that double from at least 50 ms.
-    assert!(started.elapsed() >= 3 * SECOND, "{:?}", started.elapsed());
+async fn watches_that_end_or_expire_at_once_are_not_opened_in_a_tight_loop() {
+    for mishap in [Empty, Status(410)] {
+        let trial = Trial::start().await;
+        let started = std::time::Instant::now();
+        trial
+            .proxy
+            .script(move |call| (call.is_watch() && call.resource() == "jobs").then_some(Before(mishap)));
+        trial.proxy.watches(&["jobs"], Flow::Cut);
+        let tries = async || (trial.proxy.count(|one| one.fault.is_some()) >= 7).then_some(());
+        trial.bed.until("7 tries", tries).await;
+        // Six waits that double from at least 50 ms.
+        assert!(started.elapsed() >= 3 * SECOND, "{mishap:?}: {:?}", started.elapsed());
+    }
 }
 
 #[tokio::test]

@@ -54,6 +54,7 @@ impl<'a> Reader<'a> {
     }
 
     /// `width` must be below 64.
+    #[inline]
     pub(crate) fn fixed(&mut self, width: u32) -> Option<u64> {
         for _ in 0..width.saturating_sub(self.filled).div_ceil(8) {
             self.pending = (self.pending << 8) + u128::from(*self.bytes.next()?);
@@ -65,10 +66,12 @@ impl<'a> Reader<'a> {
         u64::try_from(value).ok()
     }
 
+    #[inline]
     pub(crate) fn flag(&mut self) -> Option<bool> {
         self.fixed(1).map(|bit| bit == 1)
     }
 
+    #[inline]
     pub(crate) fn number(&mut self) -> Option<u64> {
         let width = self.fixed(WIDTH_BITS)?;
         self.fixed(width as u32)

@@ -139,18 +139,22 @@ impl Packed {
         };
         let mut column = || Column::read_header(bits);
         let [restarts, spent, count, coarse, fine] = [column()?, column()?, column()?, column()?, column()?];
-        let mut left = usize::try_from(bits.number()?).ok().filter(|extent| *extent <= replicas)?;
+        let extent = usize::try_from(bits.number()?).ok().filter(|extent| *extent <= replicas)?;
         let has_outcomes = bits.flag()?;
+        if has_outcomes {
+            packed.outcomes = vec![Outcome::Open; replicas];
+        }
 
-        while left > 0 {
+        let mut next = 0;
+        while next < extent {
             let length = if bits.flag()? { usize::try_from(bits.number()?).ok()? } else { 1 };
-            left = left.checked_sub(length)?;
+            let run = next..next.checked_add(length).filter(|end| *end <= extent)?;
+            next = run.end;
             if has_outcomes {
-                let outcome = *OUTCOMES.get(bits.fixed(2)? as usize)?;
-                packed.outcomes.extend(std::iter::repeat_n(outcome, length));
+                packed.outcomes[run.clone()].fill(*OUTCOMES.get(bits.fixed(2)? as usize)?);
             }
-            let mut record = IndexRecord::default();
             if bits.flag()? {
+                let mut record = IndexRecord::default();
                 record.restarts = counter(restarts.read(bits)?)?;
                 record.spent = counter(spent.read(bits)?)?;
                 let count = count.read(bits)?;
@@ -162,14 +166,9 @@ impl Packed {
                     };
                     record.streak = streak(count, until)?;
                 }
+                packed.records.resize(replicas, IndexRecord::default());
+                packed.records[run].fill(record);
             }
-            packed.records.extend(std::iter::repeat_n(record, length));
-        }
-        if !packed.records.is_empty() {
-            packed.records.resize(replicas, IndexRecord::default());
-        }
-        if has_outcomes {
-            packed.outcomes.resize(replicas, Outcome::Open);
         }
         bits.is_spent().then_some(packed)
     }

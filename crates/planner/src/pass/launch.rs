@@ -13,11 +13,12 @@ use super::waiting::{LINGER_SECONDS, Wait};
 use super::{Pass, after};
 use crate::build::{self, Mould};
 use crate::text::counted;
+use crate::tracker::jobs::Summary;
 use crate::tracker::known::{KnownJob, Subject};
-use crate::{Job, JobEdit, NewJob, Origin, Pod, Request, Resume};
+use crate::{JobEdit, NewJob, Origin, Pod, Request, Resume};
 
-fn is_running(job: &Job) -> bool {
-    !job.suspend && !job.terminating && job.end.is_none()
+fn is_running(job: &Summary) -> bool {
+    !job.suspend && !job.terminating && !job.ended
 }
 
 impl Pass<'_> {
@@ -25,7 +26,7 @@ impl Pass<'_> {
         if !self.set.spec.is_suspended() {
             return;
         }
-        for (_, known) in self.survey.current().filter(|(_, known)| is_running(&known.job)) {
+        for (.., known) in self.survey.summaries().filter(|(_, job, _)| is_running(job)) {
             self.out.ask(Request::EditJob(known.job.id.clone(), JobEdit::Suspend));
         }
     }
@@ -129,10 +130,10 @@ impl Pass<'_> {
         let size = facts
             .parallelism
             .filter(|_| features.elastic_job_set && facts.indexed && facts.parallelism == facts.completions);
-        let resizes = |job: &Job| {
+        let resizes = |job: &Summary| {
             features.mutable_pod_resources && job.digests.is_some_and(|given| given.1 != digests.1)
         };
-        let outdated = |job: &Job| resizes(job) || job.digests.is_some_and(|given| given.0 != digests.0);
+        let outdated = |job: &Summary| resizes(job) || job.digests.is_some_and(|given| given.0 != digests.0);
         let pods = |known: &KnownJob| {
             let pods = self.known.pods.get(&known.job.id.uid);
             pods.into_iter().flat_map(|pods| pods.present.values()).map(|known| &known.pod)
@@ -146,25 +147,23 @@ impl Pass<'_> {
         let (mut mould, mut new_pods, mut stopping) = (None, false, 0);
         let mut soonest = Timestamp::MAX;
 
-        for (index, known) in entry.current() {
-            let job = &known.job;
+        for (index, job, known) in entry.summaries() {
+            let id = || known.job.id.clone();
             let open = self.ledger.entries[at].outcome(index) == Outcome::Open;
-            if !open || job.terminating || job.end.is_some() || (suspended && !job.suspend) {
+            if !open || job.terminating || job.ended || (suspended && !job.suspend) {
                 continue;
             }
-            if let Some(size) =
-                size.filter(|size| (job.parallelism, job.completions) != (Some(*size), Some(*size)))
-            {
-                new_pods |= !job.suspend && Some(size) > job.parallelism;
-                self.out.ask(Request::EditJob(job.id.clone(), JobEdit::Scale(size)));
+            if let Some(size) = size.filter(|size| job.size != (Some(*size), Some(*size))) {
+                new_pods |= !job.suspend && Some(size) > job.size.0;
+                self.out.ask(Request::EditJob(id(), JobEdit::Scale(size)));
             } else if !job.suspend {
                 // The set was edited, suspended and resumed between two passes.
                 if outdated(job) {
-                    self.out.ask(Request::EditJob(job.id.clone(), JobEdit::Suspend));
+                    self.out.ask(Request::EditJob(id(), JobEdit::Suspend));
                 }
             } else if suspended || !may_start || self.undecided || places == 0 {
                 // It stays suspended.
-            } else if (outdated(job) || job.judges_pods) && pods(known).any(Pod::is_live) {
+            } else if (outdated(job) || known.job.judges_pods) && pods(known).any(Pod::is_live) {
                 // Resumed now, it would keep the pods of the old template, or those about to be killed.
                 stopping += 1;
             } else if let Some(end) = last_exit(known).filter(|end| *end > self.now) {
@@ -172,12 +171,12 @@ impl Pass<'_> {
                 stopping += 1;
                 soonest = soonest.min(end);
             } else if known.unresizable && resizes(job) {
-                self.out.ask(Request::DeleteJob(job.id.clone()));
+                self.out.ask(Request::DeleteJob(id()));
             } else {
                 (places, new_pods) = (places - 1, true);
                 let resume = Resume {
-                    job: job.id.clone(),
-                    started_at_version: job.start_time.map(|_| job.version),
+                    job: id(),
+                    started_at_version: known.job.start_time.map(|_| known.job.version),
                     resizes: resizes(job),
                     mould: mould.get_or_insert_with(|| self.mould(at)).clone(),
                 };

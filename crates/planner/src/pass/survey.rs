@@ -8,6 +8,7 @@ use jobset_retry::{Ledger, Outcome, Slot};
 
 use super::{Pass, limit};
 use crate::Origin;
+use crate::tracker::jobs::Summary;
 use crate::tracker::known::{Known, KnownJob};
 
 pub(super) struct Survey<'a> {
@@ -42,7 +43,7 @@ pub(super) struct Entry<'a> {
 pub(super) enum Cell<'a> {
     Vacant,
     Stale(&'a KnownJob),
-    Current(&'a KnownJob),
+    Current(&'a Summary, &'a KnownJob),
 }
 
 /// Counts of an entry's Jobs; its recorded outcomes are the ledger's.
@@ -97,32 +98,32 @@ impl<'a> Survey<'a> {
         };
         // Jobs of one entry tend to lie together, which saves most of the hashing.
         let mut last: Option<(&str, Option<usize>)> = None;
-        for known in known.jobs.values() {
-            let origin = known.job.origin.as_ref();
+        for (index, job, known) in known.jobs.summaries() {
+            let origin = job.origin.as_ref();
             let slot = origin.and_then(|origin| {
                 last.take_if(|(name, _)| **name != *origin.entry);
                 let (_, entry) = *last.get_or_insert_with(|| (&origin.entry, survey.position(&origin.entry)));
-                survey.within(entry?, origin.index)
+                survey.within(entry?, index)
             });
             match slot.zip(origin) {
-                Some((slot, origin)) => survey.place(known, slot, origin, ledger),
+                Some((slot, origin)) => survey.place(job, known, slot, origin, ledger),
                 None => survey.strays.push(known),
             }
         }
         survey
     }
 
-    fn place(&mut self, known: &'a KnownJob, slot: Slot, origin: &Origin, ledger: &Ledger) {
-        let (job, entry, accounts) = (&known.job, &mut self.entries[slot.entry], &ledger.entries[slot.entry]);
+    fn place(&mut self, job: &'a Summary, known: &'a KnownJob, slot: Slot, origin: &Origin, ledger: &Ledger) {
+        let (entry, accounts) = (&mut self.entries[slot.entry], &ledger.entries[slot.entry]);
         let (tally, cell) = (&mut entry.tally, &mut entry.cells[slot.index as usize]);
-        let unfinished = !job.finished && !known.gone;
+        let unfinished = !job.finished && !job.gone;
         if is_stale(origin, slot, ledger) {
             tally.unfinished += u32::from(unfinished);
-            *cell = if known.gone { Cell::Vacant } else { Cell::Stale(known) };
+            *cell = if job.gone { Cell::Vacant } else { Cell::Stale(known) };
             self.stale.push(known);
             return;
         }
-        *cell = Cell::Current(known);
+        *cell = Cell::Current(job, known);
         if origin.attempt > Some(ledger.restarts())
             || u64::from(origin.job_attempt) > accounts.job_attempt(slot.index)
         {
@@ -130,20 +131,20 @@ impl<'a> Survey<'a> {
         }
         let outcome = accounts.outcome(slot.index);
         let open = outcome == Outcome::Open;
-        if open && job.end.is_some() {
+        if open && job.ended {
             self.unrecorded.push((slot, known));
         }
         if unfinished {
             // An index that missed its startup deadline keeps a Job that is suspended for good.
-            let parked = !open && job.suspend && job.end.is_none();
-            let succeeding = outcome == Outcome::Completed && job.has_succeeded();
+            let parked = !open && job.suspend && !job.ended;
+            let succeeding = outcome == Outcome::Completed && job.succeeded;
             tally.unfinished += u32::from(!parked);
             tally.succeeding += u32::from(succeeding);
-            tally.failing += u32::from(outcome == Outcome::Failed && job.end.is_some());
+            tally.failing += u32::from(outcome == Outcome::Failed && job.ended);
             tally.suspended += u32::from(job.suspend && !parked);
             tally.running += u32::from(open && !job.suspend);
-            tally.active += u32::from(job.active > 0 && !job.terminating);
-            tally.ready += u32::from((open || succeeding) && job.is_ready() && !job.terminating);
+            tally.active += u32::from(job.active && !job.terminating);
+            tally.ready += u32::from((open || succeeding) && job.ready && !job.terminating);
         }
     }
 
@@ -165,16 +166,21 @@ impl<'a> Survey<'a> {
 
     /// The current Jobs that exist, by global index.
     pub(super) fn current(&self) -> impl Iterator<Item = (Slot, &'a KnownJob)> {
+        self.summaries().map(|(slot, _, known)| (slot, known))
+    }
+
+    /// The same with their summaries, for the steps that look at every Job in every pass.
+    pub(super) fn summaries(&self) -> impl Iterator<Item = (Slot, &'a Summary, &'a KnownJob)> {
         self.entries.iter().enumerate().flat_map(|(at, entry)| {
-            entry.current().map(move |(index, known)| (Slot { entry: at, index }, known))
+            entry.summaries().map(move |(index, job, known)| (Slot { entry: at, index }, job, known))
         })
     }
 }
 
 impl<'a> Entry<'a> {
-    pub(super) fn current(&self) -> impl Iterator<Item = (u32, &'a KnownJob)> {
-        (0..).zip(&self.cells).filter_map(|(index, cell)| match cell {
-            Cell::Current(known) if !known.gone => Some((index, *known)),
+    pub(super) fn summaries(&self) -> impl Iterator<Item = (u32, &'a Summary, &'a KnownJob)> {
+        (0..).zip(&self.cells).filter_map(|(index, cell)| match *cell {
+            Cell::Current(job, known) if !job.gone => Some((index, job, known)),
             _ => None,
         })
     }
@@ -203,12 +209,9 @@ impl Pass<'_> {
         }
         let needed = self.unrecorded_slots();
         let slot = |known: &KnownJob| known.job.origin.as_ref().and_then(|origin| self.survey.slot(origin));
-        let spent = self
-            .known
-            .jobs
-            .iter()
-            .filter(|(_, known)| known.gone && slot(known).is_none_or(|s| !needed.contains(&s)));
-        spent.map(|(name, _)| name.clone()).collect()
+        let gone = self.known.jobs.summaries().filter(|(_, job, _)| job.gone).map(|(.., known)| known);
+        let spent = gone.filter(|known| slot(known).is_none_or(|slot| !needed.contains(&slot)));
+        spent.map(|known| known.job.id.name.clone()).collect()
     }
 
     pub(super) fn unrecorded_slots(&self) -> std::collections::HashSet<Slot> {

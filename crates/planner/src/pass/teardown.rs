@@ -32,7 +32,7 @@ impl<'a> Pass<'a> {
             let origin = pods.origin.as_ref()?;
             let slot = self.survey.slot(origin)?;
             match self.survey.cell(slot) {
-                Cell::Current(known) if known.job.id.uid == *uid => None,
+                Cell::Current(_, known) if known.job.id.uid == *uid => None,
                 Cell::Stale(known) if known.job.id.uid == *uid => {
                     Some(Remains { uid, pods, job: Some(known) })
                 }

@@ -30,25 +30,21 @@ impl Pass<'_> {
         let suspending = !self.is_finished() && self.set.spec.is_suspended();
         let unrecorded = self.unrecorded_slots();
         let (mut unconfirmed, mut mislabelled) = (Vec::new(), Vec::new());
-        for (slot, known) in self.survey.current() {
-            let (job, outcome) = (&known.job, self.ledger.entries[slot.entry].outcome(slot.index));
-            if known.source == Source::Reply {
+        for (slot, job, known) in self.survey.summaries() {
+            let outcome = self.ledger.entries[slot.entry].outcome(slot.index);
+            if job.unconfirmed {
                 unconfirmed.push(known);
             }
             if job.mislabelled {
-                mislabelled.push(&job.id.name);
+                mislabelled.push(&known.job.id.name);
             }
             let ttl = self.survey.entries[slot.entry].spec.template.facts().ttl_seconds_after_finished;
             let edit = match (outcome, ttl) {
                 _ if job.terminating => continue,
                 _ if job.unwatched => JobEdit::Relabel,
                 // It missed the startup deadline, and would otherwise hold its resources for good.
-                (Outcome::Failed, _) if job.end.is_none() && !job.suspend && !suspending => JobEdit::Suspend,
-                (Outcome::Open, _)
-                    if latching && known.has_been_ready && !job.was_ready && job.end.is_none() =>
-                {
-                    JobEdit::LatchReady
-                }
+                (Outcome::Failed, _) if !job.ended && !job.suspend && !suspending => JobEdit::Suspend,
+                (Outcome::Open, _) if latching && job.unlatched && !job.ended => JobEdit::LatchReady,
                 (Outcome::Completed | Outcome::Failed, Some(ttl))
                     if job.finished && !job.has_ttl && !unrecorded.contains(&slot) =>
                 {
@@ -56,7 +52,7 @@ impl Pass<'_> {
                 }
                 _ => continue,
             };
-            self.out.ask(Request::EditJob(job.id.clone(), edit));
+            self.out.ask(Request::EditJob(known.job.id.clone(), edit));
         }
 
         unconfirmed

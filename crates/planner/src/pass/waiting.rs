@@ -5,7 +5,7 @@ use jobset_retry::{Outcome, Slot};
 
 use super::{Pass, conditions};
 use crate::text::{MAX_NOTE, and_more, counted, plain};
-use crate::{Job, Obstacle, Pod, PodPhase};
+use crate::{Obstacle, Pod, PodPhase};
 
 /// The most unready Jobs that a message names.
 const NAMED: usize = 3;
@@ -93,10 +93,11 @@ impl<'a> Pass<'a> {
         let unready = self.unready();
         if unready > 0 {
             // The last few are the ones that someone has to go and look at.
-            let slow = self.survey.current().filter(|(slot, known)| {
-                self.outcome(*slot) == Outcome::Open && known.job.end.is_none() && !known.job.is_ready()
-            });
-            let slow: Vec<_> = slow.take(NAMED + 1).map(|(_, known)| &*known.job.id.name).collect();
+            let slow = self
+                .survey
+                .summaries()
+                .filter(|(slot, job, _)| self.outcome(*slot) == Outcome::Open && !job.ended && !job.ready);
+            let slow: Vec<_> = slow.take(NAMED + 1).map(|(.., known)| &*known.job.id.name).collect();
             let named = slow.len() <= NAMED && slow.len() == unready as usize;
             let which = if named { format!(": {}", slow.join(", ")) } else { String::new() };
             self.waits(Wait::Readiness, || {
@@ -121,9 +122,8 @@ impl<'a> Pass<'a> {
 
     /// A current Job may wait for ever for a pod on a dead node: to replace it, to stop or to finish.
     fn describe_lingering_pod(&mut self) {
-        let held = |job: &Job| !job.finished && (job.end.is_some() || !job.is_ready());
-        let jobs = self.survey.current().filter(|(_, known)| held(&known.job));
-        let pods = jobs.filter_map(|(_, known)| self.known.pods.get(&known.job.id.uid));
+        let jobs = self.survey.summaries().filter(|(_, job, _)| !job.finished && (job.ended || !job.ready));
+        let pods = jobs.filter_map(|(.., known)| self.known.pods.get(&known.job.id.uid));
         let pods = pods.flat_map(|pods| pods.present.values()).map(|known| &known.pod);
         let mut late: Vec<_> = pods
             .filter(|pod| pod.phase == PodPhase::Live)

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
+use super::jobs::Jobs;
 use crate::{Job, JobEnd, Origin, Pod, Request, Uid};
 
 #[derive(Debug, Default)]
 pub(crate) struct Known {
-    /// By name.
-    pub(crate) jobs: IndexMap<Arc<str>, KnownJob>,
+    pub(crate) jobs: Jobs,
     /// By the UID of their Job.
     pub(crate) pods: BTreeMap<Uid, JobPods>,
     /// The Jobs that were not known when a failed pod of theirs went, oldest first.

@@ -1,5 +1,6 @@
 //! One set, its children, and the passes over them.
 
+pub(crate) mod jobs;
 pub(crate) mod known;
 mod observe;
 mod setback;
@@ -166,6 +167,7 @@ impl Tracker {
             return check;
         }
 
+        self.known.jobs.sum_up();
         let mut outcome = pass::run(set, &self.known, settings, now);
         let starts_or_stops = |request: &Request| {
             use {JobEdit::*, Request::*};
@@ -175,7 +177,7 @@ impl Tracker {
             return check;
         }
         for name in &outcome.forget {
-            if let Some(known) = self.known.jobs.swap_remove(name) {
+            if let Some(known) = self.known.jobs.remove(name) {
                 self.known.tidy_pods(&known.job.id.uid);
             }
         }

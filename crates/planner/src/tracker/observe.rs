@@ -64,9 +64,7 @@ impl Tracker {
             }
             let change = if job.failure().is_some() { Change::Urgent } else { Change::Progress };
             self.known.setbacks.remove(&Subject::NewJob(job.id.name.clone()));
-            if let Some(predecessor) =
-                self.known.jobs.insert(job.id.name.clone(), KnownJob::new(job, source, now))
-            {
+            if let Some(predecessor) = self.known.jobs.insert(KnownJob::new(job, source, now)) {
                 self.known.tidy_pods(&predecessor.job.id.uid);
             }
             return Some(change);
@@ -107,7 +105,7 @@ impl Tracker {
         if planning && !dismissed && (succeeded || known.job.failure().is_some()) {
             known.gone = true;
         } else {
-            self.known.jobs.swap_remove(name);
+            self.known.jobs.remove(name);
             self.known.tidy_pods(&uid);
             if !dismissed {
                 self.doubt(Doubt::BeforeStarting);

@@ -154,9 +154,11 @@ impl Packed {
                 packed.outcomes[run.clone()].fill(*OUTCOMES.get(bits.fixed(2)? as usize)?);
             }
             if bits.flag()? {
-                let mut record = IndexRecord::default();
-                record.restarts = counter(restarts.read(bits)?)?;
-                record.spent = counter(spent.read(bits)?)?;
+                let mut record = IndexRecord {
+                    restarts: counter(restarts.read(bits)?)?,
+                    spent: counter(spent.read(bits)?)?,
+                    streak: Streak::default(),
+                };
                 let count = count.read(bits)?;
                 if count > 0 {
                     let until = if bits.flag()? {

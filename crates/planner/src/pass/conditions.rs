@@ -143,11 +143,10 @@ impl Pass<'_> {
 
     fn report_unfinished(&mut self, all_ready: bool) -> Phase {
         if self.set.spec.is_suspended() {
-            let untold = |(slot, known): (_, &crate::tracker::known::KnownJob)| {
-                !(known.job.suspend || known.job.terminating || known.job.end.is_some())
-                    && self.outcome(slot) == Outcome::Open
-            };
-            if !self.survey.current().any(untold) {
+            let untold = self.survey.summaries().any(|(slot, job, _)| {
+                !(job.suspend || job.terminating || job.ended) && self.outcome(slot) == Outcome::Open
+            });
+            if !untold {
                 self.keep_condition(SUSPENDED, true, "SuspendedJobs", "The set is suspended");
                 self.keep_condition(RESTARTING, false, "JobSetSuspended", "The set is suspended");
             }

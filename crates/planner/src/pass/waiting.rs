@@ -45,9 +45,9 @@ impl<'a> Pass<'a> {
 
     /// The pods of running Jobs that something keeps from starting.
     pub(super) fn stuck_pods(&self) -> impl Iterator<Item = (Slot, &'a Pod, &'a Obstacle)> {
-        let running =
-            self.survey.current().filter(|(_, known)| !known.job.suspend && known.job.end.is_none());
-        let pods = running.filter_map(|(slot, known)| Some((slot, self.known.pods.get(&known.job.id.uid)?)));
+        let running = self.survey.summaries().filter(|(_, job, _)| !job.suspend && !job.ended);
+        let pods =
+            running.filter_map(|(slot, _, known)| Some((slot, self.known.pods.get(&known.job.id.uid)?)));
         pods.flat_map(|(slot, pods)| {
             let live = pods.present.values().map(|known| &known.pod).filter(|pod| pod.is_live());
             live.filter_map(move |pod| {

@@ -1,6 +1,6 @@
 //! The story that `hack/demo` tells: a side service restarts alone, the whole set restarts, and it completes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
@@ -24,7 +24,7 @@ async fn main() {
         never = narrate(&bed) => match never {},
     }
     heading("kubectl describe jobset side-service");
-    print!("{}", bed.kubectl.run(&["describe", "jobset", SET]).await);
+    print!("{}", fold_spec(&bed.kubectl.run(&["describe", "jobset", SET]).await));
 
     if std::env::args().any(|arg| arg == "--keep") {
         keep(&bed).await;
@@ -65,13 +65,15 @@ async fn all_ready(bed: &Bed, cache_attempt: (u32, u32)) {
 /// Prints a line whenever the set, a pod or an Event has something new to say.
 async fn narrate(bed: &Bed) -> Infallible {
     let start = Instant::now();
-    let mut said = HashMap::new();
+    let (mut said, mut notes) = (HashMap::new(), HashSet::new());
     loop {
         let mut lines = Vec::new();
         for pod in bed.pods.live() {
             lines.extend(pod_line(&pod).map(|line| (pod.uid().to_owned(), line)));
         }
-        for event in bed.events(SET).await {
+        // A verdict and the condition that it sets have an Event each, with the same note.
+        for event in bed.events(SET).await.iter().filter(|event| notes.insert(event.text("/note").to_owned()))
+        {
             lines.push((
                 event.uid().to_owned(),
                 format!("event   {}: {}", event.text("/reason"), event.text("/note")),
@@ -120,6 +122,17 @@ async fn keep(bed: &Bed) -> Infallible {
         }
         tokio::time::sleep(PAUSE * 3).await;
     }
+}
+
+/// The spec is most of a description, and would push the story off the screen.
+fn fold_spec(description: &str) -> String {
+    let parts = description.split_once("\nSpec:\n").zip(description.split_once("\nStatus:\n"));
+    parts.map_or_else(
+        || description.into(),
+        |((head, _), (_, tail))| {
+            format!("{head}\nSpec:  (left out; see examples/{SET}.yaml)\nStatus:\n{tail}")
+        },
+    )
 }
 
 fn heading(text: &str) {

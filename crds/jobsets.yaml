@@ -4538,7 +4538,7 @@ spec:
                 - latest
                 type: object
               failures:
-                description: The 10 newest failures, oldest first. Each entry's latest stays in the list.
+                description: "Recent failures, oldest first: the latest of each entry (at most 100), and the newest others that fit in a list of 10."
                 items:
                   description: One failure and what was done about it.
                   properties:

@@ -72,7 +72,7 @@ pub struct JobSetStatus {
     /// The current row of restarts of the whole set, which decides the next backoff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart_streak: Option<RestartStreak>,
-    /// The 10 newest failures, oldest first. Each entry's latest stays in the list.
+    /// Recent failures, oldest first: the latest of each entry (at most 100), and the newest others that fit in a list of 10.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub failures: Vec<FailureRecord>,

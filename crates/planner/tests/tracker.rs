@@ -152,6 +152,50 @@ fn a_new_leader_does_not_suspend_what_the_last_one_resumed() {
 }
 
 #[test]
+fn a_job_of_a_later_attempt_has_the_set_read_once_before_anything_else() {
+    for label in [keys::RESTART_ATTEMPT, keys::JOB_RESTART_ATTEMPT] {
+        let mut object = job_object(5, &["Complete"]);
+        object["metadata"]["labels"][label] = "1".into();
+        let mut tracker = Tracker::default();
+        tracker.observe_set(set(1, false, "0"));
+        tracker.observe_job(serde_json::from_value::<Child<Job>>(object).unwrap().view, NOW);
+        assert!(matches!(plan(&mut tracker)[..], [Request::GetSet]), "{label}");
+
+        tracker.settle(Request::GetSet, Reply::Set(Box::new(set(1, false, "0"))), NOW);
+        assert_eq!(created(&plan(&mut tracker)), [1], "{label}");
+    }
+}
+
+#[test]
+fn a_late_job_whose_name_has_passed_to_another_owner_is_read_once() {
+    let (mut set, long_ago) = (set(1, false, "1"), json!(Timestamp::UNIX_EPOCH));
+    set.spec.failure_policy.as_mut().unwrap().startup_deadline_seconds = Some(1);
+    set.status.as_mut().unwrap().startup_deadline_since = serde_json::from_value(long_ago.clone()).unwrap();
+    let mut object = job_object(2, &[]);
+    object["status"]["startTime"] = long_ago;
+    let mut tracker = Tracker::default();
+    tracker.observe_set(set);
+    tracker.observe_job(serde_json::from_value::<Child<Job>>(object.clone()).unwrap().view, NOW);
+    let read = |tracker: &mut Tracker| plan(tracker).into_iter().find(|r| matches!(r, Request::GetJob(_)));
+
+    object["metadata"]["uid"] = "successor".into();
+    object["metadata"]["ownerReferences"][0]["uid"] = "another".into();
+    let first = read(&mut tracker).unwrap();
+    tracker.settle(first, Reply::Job(serde_json::from_value(object).unwrap()), NOW);
+    assert!(read(&mut tracker).is_none());
+}
+
+#[test]
+fn a_late_event_of_a_pod_does_not_hide_the_failure_that_a_list_has_shown() {
+    let mut tracker = running();
+    tracker.observe_job(job(5, &["FailureTarget"]).view, NOW);
+    let list = Request::ListEvidence(vec![job(5, &[]).view.id]);
+    tracker.settle(list, Reply::Pods(vec![pod("culprit", 4, Some(2))]), NOW);
+    tracker.observe_pod(pod("culprit", 3, None));
+    assert_eq!(next_status(&mut tracker).failures[0].exit_code, Some(2));
+}
+
+#[test]
 fn a_job_that_its_suspension_has_killed_is_not_resumed() {
     for (words, writes) in [(&["suspend"][..], 1), (&["suspend", "FailureTarget"], 0)] {
         let mut tracker = running();

@@ -48,6 +48,8 @@ pub(crate) struct Outcome {
     pub(crate) blocked: BTreeSet<Subject>,
     pub(crate) complete: bool,
     pub(crate) all_ready: bool,
+    /// A Job claims a later attempt than the status knows of.
+    pub(crate) ahead: bool,
     pub(crate) jobs: u32,
 }
 
@@ -118,14 +120,15 @@ pub(crate) fn run(set: &Arc<JobSet>, known: &Known, settings: &Settings, now: Ti
     };
 
     let mut pass = begin();
+    let ahead = !pass.survey.ahead.is_empty();
     pass.decide();
-    let outcome = pass.act();
+    let outcome = pass.act(ahead);
     let limit = known.refused_status_bytes.unwrap_or(MAX_STATUS_BYTES);
     match &outcome.save {
         Some((save, _)) if status_bytes(&save.status) >= limit => {
             let mut pass = begin();
             pass.end_for_size(&save.status);
-            pass.act()
+            pass.act(ahead)
         }
         _ => outcome,
     }
@@ -161,7 +164,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn act(mut self) -> Outcome {
+    fn act(mut self, ahead: bool) -> Outcome {
         if self.is_finished() {
             self.stop_unfinished();
         } else {
@@ -211,6 +214,7 @@ impl<'a> Pass<'a> {
             blocked: self.out.blocked,
             complete: self.out.complete,
             all_ready,
+            ahead,
             jobs,
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! All of it is a cache. A new process starts with none of it and reaches the same verdicts.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
@@ -150,6 +151,18 @@ pub(crate) struct KnownPod {
 }
 
 impl JobPods {
+    /// A pod that is new to the watch, or the later version of it that a list of evidence has shown.
+    pub(super) fn latest(&mut self, pod: Pod) -> Pod {
+        match self.departed.entry((pod.index, pod.created, pod.id.name.clone())) {
+            Entry::Occupied(listed)
+                if listed.get().id.uid == pod.id.uid && listed.get().version > pod.version =>
+            {
+                listed.remove()
+            }
+            _ => pod,
+        }
+    }
+
     /// Keeps the newest pods at an index that say something: that it failed, or that it ran since.
     pub(super) fn depart(&mut self, pod: Pod) {
         if pod.failure.is_none() && !pod.ran {

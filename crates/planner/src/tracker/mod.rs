@@ -44,6 +44,9 @@ pub struct Tracker {
 enum Doubt {
     #[default]
     None,
+    /// A Job has appeared. If its attempt is later than the status knows of, the set may be out of
+    /// date, and an outcome of the earlier attempt would pass for this Job's.
+    IfAhead,
     /// A Job has vanished, or another leader has acted. If the set is out of date, starting a Job
     /// could run it twice, or run it in a suspended set. Suspending or scaling one could kill its pods.
     BeforeStarting,
@@ -66,7 +69,7 @@ struct Running {
     /// The reasons of the refusals that have had their Event.
     reported: Vec<&'static str>,
     /// A doubt that arose after the set was last asked for.
-    doubted: bool,
+    doubt: Doubt,
 }
 
 /// Why a set needs a pass, from least to most pressing.
@@ -173,7 +176,9 @@ impl Tracker {
             use {JobEdit::*, Request::*};
             matches!(request, CreateJob(_) | OpenJob(_) | EditJob(_, Suspend | Scale(_)))
         };
-        if self.doubt == Doubt::BeforeStarting && outcome.requests.iter().any(starts_or_stops) {
+        if (self.doubt >= Doubt::IfAhead && outcome.ahead)
+            || (self.doubt == Doubt::BeforeStarting && outcome.requests.iter().any(starts_or_stops))
+        {
             return check;
         }
         for name in &outcome.forget {
@@ -250,7 +255,7 @@ impl Tracker {
     fn doubt(&mut self, doubt: Doubt) {
         self.doubt = self.doubt.max(doubt);
         if let Some(running) = &mut self.running {
-            running.doubted = true;
+            running.doubt = running.doubt.max(doubt);
         }
     }
 

@@ -64,6 +64,7 @@ impl Tracker {
             }
             let change = if job.failure().is_some() { Change::Urgent } else { Change::Progress };
             self.known.setbacks.remove(&Subject::NewJob(job.id.name.clone()));
+            self.doubt(Doubt::IfAhead);
             if let Some(predecessor) = self.known.jobs.insert(KnownJob::new(job, source, now)) {
                 self.known.tidy_pods(&predecessor.job.id.uid);
             }
@@ -146,6 +147,7 @@ impl Tracker {
                 changes
             }
             None => {
+                let pod = pods.latest(pod);
                 let changes = (
                     pod.in_place != InPlaceAttempt::Absent,
                     pod.obstacle.is_some() || pod.deletion.is_some(),

@@ -42,9 +42,7 @@ impl Tracker {
             (CreateClaim(..), AlreadyExists) => return Next::Now,
             (CreateJob(job), AlreadyExists) => GetJob(job.name.clone()),
             (GetJob(name), NotFound) => {
-                self.known.jobs.get_mut(name).into_iter().for_each(|known| known.missing = true);
-                self.drop_unconfirmed(name);
-                self.doubt(Doubt::BeforeStarting);
+                self.found_missing(name);
                 return Next::Now;
             }
             (DeleteJob(_) | ReleaseJob(_) | ReleasePod(..) | ForceDeletePod(..), NotFound | Conflict) => {

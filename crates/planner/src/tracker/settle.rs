@@ -115,9 +115,8 @@ impl Tracker {
             self.stored(*save, now, settled);
         }
         self.observe_set(fresh);
-        // What vanished while the read was under way may be newer than the read.
-        let doubted = self.running.as_ref().is_some_and(|running| running.doubted);
-        self.doubt = if doubted { Doubt::BeforeStarting } else { Doubt::None };
+        // What came or went while the read was under way may be newer than the read.
+        self.doubt = self.running.as_ref().map_or(Doubt::None, |running| running.doubt);
         Next::Now
     }
 
@@ -164,7 +163,9 @@ impl Tracker {
         let Child { set: owner, view: mut job, .. } = job;
         let name = job.id.name.clone();
         if !owner.is_some_and(|owner| is(set, &owner)) {
-            self.drop_unconfirmed(&name);
+            if self.known.jobs.contains_key(&name) {
+                self.found_missing(&name);
+            }
             let message =
                 format!("Cannot create Job {name}: a Job that belongs to something else has that name");
             // The Jobs of a deleted set of the same name are on their way out, and worth no Event.
@@ -265,8 +266,12 @@ impl Tracker {
         }
     }
 
-    pub(super) fn drop_unconfirmed(&mut self, name: &str) {
-        if self.known.jobs.get(name).is_some_and(|known| known.source == Source::Reply) {
+    /// A read has shown that the set has no Job of this name.
+    pub(super) fn found_missing(&mut self, name: &str) {
+        self.doubt(Doubt::BeforeStarting);
+        let Some(known) = self.known.jobs.get_mut(name) else { return };
+        known.missing = true;
+        if known.source == Source::Reply {
             self.drop_job(name);
         }
     }

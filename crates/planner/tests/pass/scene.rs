@@ -135,6 +135,7 @@ impl Scene {
 
         let answer = |request: &Request| match request {
             Request::ListEvidence(_) | Request::ListPods => Some(Reply::Pods(pods().collect())),
+            Request::GetSet => Some(Reply::Set(serde_json::from_value(self.set.clone()).unwrap())),
             Request::GetJob(name) => {
                 let mut stored = self.stored_jobs.as_ref().unwrap_or(&self.jobs).iter();
                 Some(match stored.find(|job| job["metadata"]["name"] == **name) {
@@ -145,7 +146,7 @@ impl Scene {
             _ => None,
         };
         let mut requests = tracker.plan(&settings, now).requests;
-        for _ in 0..2 {
+        for _ in 0..3 {
             let Some((read, reply)) = requests.iter().find_map(|read| Some((read, answer(read)?))) else {
                 break;
             };

@@ -15,8 +15,11 @@ use crate::{Detail, Sabotage};
 
 /// When faults and edits stop.
 const CALM: Micros = 120 * SECOND;
-/// Many times what the longest run takes.
+/// Many times what an ordinary run takes.
 const MAX_STEPS: u64 = 20_000;
+/// A clock that is ahead by more than a startup deadline can restart a set with no backoff hundreds of times.
+const STEPS_PER_JOB: u64 = 20;
+const MAX_JOBS: u64 = 5_000;
 
 /// Replicas and kinds are given by position.
 pub(crate) enum Step {
@@ -127,8 +130,9 @@ impl World {
                 self.oracle.check_pause(&self.store, self.now, time)?;
             }
             (self.now, self.steps) = (time, self.steps + 1);
-            if self.steps > MAX_STEPS {
-                return Err(Invariant::Settles.broken(format!("it is still busy after {MAX_STEPS} steps")));
+            let limit = MAX_STEPS + STEPS_PER_JOB * self.oracle.jobs_created().min(MAX_JOBS);
+            if self.steps > limit {
+                return Err(Invariant::Settles.broken(format!("it is still busy after {limit} steps")));
             }
             self.take(step)?;
             self.publish(None)?;

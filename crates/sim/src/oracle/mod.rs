@@ -151,6 +151,10 @@ impl Oracle {
         *self.tally.sightings.entry(sighting).or_default() += 1;
     }
 
+    pub(crate) fn jobs_created(&self) -> u64 {
+        self.runs.len() as u64
+    }
+
     fn is_undisturbed(&self) -> bool {
         self.tally.faults.is_empty()
     }

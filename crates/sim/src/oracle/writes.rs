@@ -108,7 +108,10 @@ impl Oracle {
             let removed = run.removed.unwrap_or(u64::MAX);
             let recorded = !self.page(set, removed)?.book.wants(place);
             require!(RunsOnce, !recorded || sender.jobs_seen < removed, "{job} runs again after {}", run.job);
-            let lost = truth.book.wants(place) && self.has_witnessed(sender, run.job.id);
+            // The cache holds one Job for a name, and an overtaken creation can take that name.
+            let mut later = self.runs.range(run.job.id..).skip(1).map(|(_, other)| &other.job);
+            let displaced = later.any(|other| other.owner == Some(set) && other.name == job.name);
+            let lost = truth.book.wants(place) && self.has_witnessed(sender, run.job.id) && !displaced;
             require!(NothingLost, !lost, "{job} runs again, and nothing is recorded of {}", run.job);
         }
 

@@ -1,7 +1,7 @@
 //! What a tracker makes of watches that lag and answers that are lost.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use jobset_api::{JobSetStatus, keys};
 use jobset_planner::{Child, Job, JobEdit, Pod, Reply, Request, Settings, Tracker};
 use serde_json::{Value, json};
@@ -50,8 +50,18 @@ fn pod(name: &str, version: u64, exit_code: Option<i32>) -> Pod {
         Some(code) => json!({"containerStatuses": [{"state": {"terminated": {"exitCode": code}}}]}),
         None => json!({"conditions": [{"type": "Ready", "status": "True"}]}),
     };
+    stopped_pod(name, version, None, &status)
+}
+
+fn at(second: i64) -> Timestamp {
+    NOW + SignedDuration::from_secs(second)
+}
+
+/// Such a pod with any status. `deleted` is the second of its deletion, as this version tells it.
+fn stopped_pod(name: &str, version: u64, deleted: Option<i64>, status: &Value) -> Pod {
     let metadata = json!({
-        "name": name, "uid": name, "resourceVersion": version.to_string(), "creationTimestamp": NOW,
+        "name": name, "uid": name, "resourceVersion": version.to_string(), "creationTimestamp": at(-99),
+        "deletionTimestamp": deleted.map(at),
         "labels": {keys::REPLICATED_JOB_NAME: "w", keys::JOB_INDEX: "0", keys::RESTART_ATTEMPT: "0"},
         "annotations": {"batch.kubernetes.io/job-completion-index": "0"},
         "ownerReferences": [{"controller": true, "kind": "Job", "name": "js-w-0", "uid": "job"}],
@@ -193,6 +203,41 @@ fn a_late_event_of_a_pod_does_not_hide_the_failure_that_a_list_has_shown() {
     tracker.settle(list, Reply::Pods(vec![pod("culprit", 4, Some(2))]), NOW);
     tracker.observe_pod(pod("culprit", 3, None));
     assert_eq!(next_status(&mut tracker).failures[0].exit_code, Some(2));
+}
+
+#[test]
+fn a_pods_evidence_is_the_same_whenever_a_list_shows_whichever_version() {
+    let state = |state| json!({"containerStatuses": [{"name": "main", "state": state}]});
+    let ended = |code, second| state(json!({"terminated": {"exitCode": code, "finishedAt": at(second)}}));
+    let runs = state(json!({"running": {"startedAt": at(-90)}}));
+    let (shut_down, crashed, killed) = (ended(2, -5), ended(2, -10), ended(137, -5));
+    // Each pod is told to stop at -10, and the kubelet's final delete moves that to -2.
+    for (history, blamed) in [
+        ([(None, &runs), (Some(-10), &runs), (Some(-2), &shut_down), (Some(-2), &shut_down)], None),
+        ([(None, &runs), (None, &crashed), (Some(-10), &killed), (Some(-2), &killed)], Some(2)),
+        ([(None, &crashed), (Some(-10), &crashed), (Some(-2), &crashed), (Some(-2), &crashed)], Some(2)),
+    ] {
+        let versions: Vec<_> =
+            (2..).zip(history).map(|(n, (deleted, status))| stopped_pod("p", n, deleted, status)).collect();
+        // The fifth event is the pod's end.
+        for (listed, arrival) in versions.iter().flat_map(|pod| (0..=5).map(move |arrival| (pod, arrival))) {
+            let mut tracker = running();
+            tracker.observe_job(job(9, &["FailureTarget"]).view, NOW);
+            for event in 0..=5 {
+                if event == arrival {
+                    let list = Request::ListEvidence(vec![job(9, &[]).view.id]);
+                    tracker.settle(list, Reply::Pods(vec![listed.clone()]), NOW);
+                }
+                match event {
+                    0..4 => tracker.observe_pod(versions[event].clone()),
+                    4 => tracker.pod_deleted(versions[3].clone()),
+                    _ => None,
+                };
+            }
+            let exit_code = next_status(&mut tracker).failures[0].exit_code;
+            assert_eq!(exit_code, blamed, "version {} before event {arrival} of {history:?}", listed.version);
+        }
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use jobset_policy::PodEvidence;
 
-use crate::tracker::known::JobPods;
+use crate::tracker::pods::JobPods;
 use crate::{Pod, PodPhase};
 
 /// How long the Job controller may take to count a container's restart, with room for two clocks.

@@ -6,7 +6,8 @@ use super::Pass;
 use super::survey::{Cell, is_stale};
 use super::waiting::Wait;
 use crate::text::{and_more, counted};
-use crate::tracker::known::{JobPods, KnownJob};
+use crate::tracker::known::KnownJob;
+use crate::tracker::pods::JobPods;
 use crate::{JobEdit, PodPhase, Request, Uid};
 
 /// The server deletes a collection one pod at a time, so several requests share the work.

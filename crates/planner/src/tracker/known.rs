@@ -2,15 +2,14 @@
 //!
 //! All of it is a cache. A new process starts with none of it and reaches the same verdicts.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::jobs::Jobs;
-use crate::{Job, JobEnd, Origin, Pod, Request, Uid};
+use super::pods::JobPods;
+use crate::{Job, JobEnd, Origin, Request, Uid};
 
 #[derive(Debug, Default)]
 pub(crate) struct Known {
@@ -125,57 +124,6 @@ impl KnownJob {
         self.quieted &= job.suspend;
         self.missing = false;
         (self.job, self.seen_at) = (job, now);
-    }
-}
-
-/// The pods of one Job.
-#[derive(Debug, Default)]
-pub(crate) struct JobPods {
-    pub(crate) origin: Option<Origin>,
-    /// By name.
-    pub(crate) present: IndexMap<Arc<str>, KnownPod>,
-    /// Pods that are evidence but not in the cache, as a rule because they were deleted at once.
-    pub(crate) departed: BTreeMap<(Option<u32>, Timestamp, Arc<str>), Pod>,
-}
-
-#[derive(Debug)]
-pub(crate) struct KnownPod {
-    pub(crate) pod: Pod,
-    pub(crate) source: Source,
-    /// A request of ours has deleted it, which the watch may not show yet.
-    pub(crate) deleted: bool,
-    /// Likewise, with no grace period.
-    pub(crate) forced: bool,
-    /// A consistent list lacked it, so its last state is still on its way through the watch.
-    pub(crate) overdue: bool,
-}
-
-impl JobPods {
-    /// A pod that is new to the watch, or the later version of it that a list of evidence has shown.
-    pub(super) fn latest(&mut self, pod: Pod) -> Pod {
-        match self.departed.entry((pod.index, pod.created, pod.id.name.clone())) {
-            Entry::Occupied(listed)
-                if listed.get().id.uid == pod.id.uid && listed.get().version > pod.version =>
-            {
-                listed.remove()
-            }
-            _ => pod,
-        }
-    }
-
-    /// Keeps the newest pods at an index that say something: that it failed, or that it ran since.
-    pub(super) fn depart(&mut self, pod: Pod) {
-        if pod.failure.is_none() && !pod.ran {
-            return;
-        }
-        // Times are whole seconds, so two at an index; more where there are no indexes.
-        let (index, room) = (pod.index, if pod.index.is_some() { 2 } else { 64 });
-        self.departed.insert((index, pod.created, pod.id.name.clone()), pod);
-        let at_index = self.departed.range((index, Timestamp::MIN, Arc::default())..).map(|(key, _)| key);
-        let at_index: Vec<_> = at_index.take_while(|key| key.0 == index).collect();
-        if let Some(oldest) = at_index.first().filter(|_| at_index.len() > room).map(|key| (*key).clone()) {
-            self.departed.remove(&oldest);
-        }
     }
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod jobs;
 pub(crate) mod known;
 mod observe;
+pub(crate) mod pods;
 mod setback;
 mod settle;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jobset_api::{JobSet, keys, names};
 
-use super::known::{Holder, KnownJob, KnownPod, KnownService, Source, Subject};
+use super::known::{Holder, KnownJob, KnownService, Source, Subject};
 use super::{Change, Doubt, Tracker};
 use crate::{InPlaceAttempt, Job, Kind, Pod, Service, Uid};
 
@@ -120,44 +120,31 @@ impl Tracker {
         let job = pod.job.clone()?;
         let pods = self.known.pods.entry(job.clone()).or_default();
         pods.origin = pod.origin.take().or(pods.origin.take());
-        let (urgent, notable) = match pods
-            .present
-            .get_mut(&pod.id.name)
-            .filter(|known| known.pod.id.uid == pod.id.uid)
-        {
-            Some(known) => {
-                known.source = Source::Watch;
-                if pod.version <= known.pod.version {
-                    return None;
+        let (urgent, notable) =
+            match pods.present.get_mut(&pod.id.name).filter(|known| known.pod.id.uid == pod.id.uid) {
+                Some(known) => {
+                    known.source = Source::Watch;
+                    if pod.version <= known.pod.version {
+                        return known.recall(pod).then_some(Change::Urgent);
+                    }
+                    let earlier = &known.pod;
+                    let in_place =
+                        pod.in_place != InPlaceAttempt::Absent || earlier.in_place != InPlaceAttempt::Absent;
+                    let step = |pod: &Pod| (pod.in_place, pod.restarts, pod.is_live());
+                    let changes = (
+                        in_place && step(&pod) != step(earlier),
+                        pod.obstacle != earlier.obstacle
+                            || pod.deletion != earlier.deletion
+                            || pod.phase != earlier.phase,
+                    );
+                    known.update(pod);
+                    changes
                 }
-                let earlier = std::mem::replace(&mut known.pod, pod);
-                let pod = &mut known.pod;
-                // A version from before our own release must not undo it.
-                pod.tracked &= earlier.tracked;
-                let in_place =
-                    pod.in_place != InPlaceAttempt::Absent || earlier.in_place != InPlaceAttempt::Absent;
-                let step = |pod: &Pod| (pod.in_place, pod.restarts, pod.is_live());
-                let changes = (
-                    in_place && step(pod) != step(&earlier),
-                    pod.obstacle != earlier.obstacle
-                        || pod.deletion != earlier.deletion
-                        || pod.phase != earlier.phase,
-                );
-                pod.remember(earlier);
-                changes
-            }
-            None => {
-                let pod = pods.latest(pod);
-                let changes = (
-                    pod.in_place != InPlaceAttempt::Absent,
-                    pod.obstacle.is_some() || pod.deletion.is_some(),
-                );
-                let known =
-                    KnownPod { pod, source: Source::Watch, deleted: false, forced: false, overdue: false };
-                pods.present.insert(known.pod.id.name.clone(), known);
-                changes
-            }
-        };
+                None => {
+                    let pod = pods.admit(pod);
+                    (pod.in_place != InPlaceAttempt::Absent, pod.obstacle.is_some() || pod.deletion.is_some())
+                }
+            };
         if urgent || self.is_ending(&job) {
             Some(Change::Urgent)
         } else {

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use jobset_api::JobSet;
 use serde::Deserialize;
 
-use super::known::{Census, Holder, KnownPod, KnownService, Source, Subject};
+use super::known::{Census, Holder, KnownService, Source, Subject};
+use super::pods::KnownPod;
 use super::{Doubt, Next, Saved, Settled, Tracker};
 use crate::pass::MAX_REQUESTS;
 use crate::{
@@ -226,10 +227,7 @@ impl Tracker {
             let pods = self.known.pods.entry(job).or_default();
             // Only the watch may add a pod, since only it will tell when the pod has gone.
             match pods.present.get_mut(&pod.id.name) {
-                Some(known) if known.pod.version < pod.version && known.pod.id.uid == pod.id.uid => {
-                    let earlier = std::mem::replace(&mut known.pod, pod);
-                    known.pod.remember(earlier);
-                }
+                Some(known) if known.pod.id.uid == pod.id.uid => known.list(pod),
                 Some(_) => {}
                 None => pods.depart(pod),
             }

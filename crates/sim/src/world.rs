@@ -130,7 +130,7 @@ impl World {
                 self.oracle.check_pause(&self.store, self.now, time)?;
             }
             (self.now, self.steps) = (time, self.steps + 1);
-            let limit = MAX_STEPS + STEPS_PER_JOB * self.oracle.jobs_created().min(MAX_JOBS);
+            let limit = MAX_STEPS + STEPS_PER_JOB * self.oracle.jobs_under_a_wrong_clock().min(MAX_JOBS);
             if self.steps > limit {
                 return Err(Invariant::Settles.broken(format!("it is still busy after {limit} steps")));
             }

@@ -151,8 +151,9 @@ impl Oracle {
         *self.tally.sightings.entry(sighting).or_default() += 1;
     }
 
-    pub(crate) fn jobs_created(&self) -> u64 {
-        self.runs.len() as u64
+    /// How many Jobs have been created, in a run where a clock has jumped; otherwise 0.
+    pub(crate) fn jobs_under_a_wrong_clock(&self) -> u64 {
+        if self.tally.faults.contains_key(&Fault::ClockJump) { self.runs.len() as u64 } else { 0 }
     }
 
     fn is_undisturbed(&self) -> bool {

@@ -81,6 +81,13 @@ spec:
                 required:
                 - replicatedJob
                 type: object
+              failedPodsHistoryLimit:
+                description: >-
+                  Keeps the pods that caused this many of the latest failures when their Jobs are
+                  replaced, so that their logs can still be read. From 0 to 100; 0 if left out.
+                format: int32
+                minimum: 0
+                type: integer
               failurePolicy:
                 description: What happens when a Job fails. Without it, the first failed Job fails the set.
                 properties:
@@ -235,6 +242,47 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              failureReasons:
+                description: >-
+                  Names for causes of failure, which rules match with `onPodFailureReasons`. The
+                  first that matches is the `podReason` of the failure's record. At most 32; `[]`
+                  removes them all.
+                items:
+                  description: >-
+                    A name for one cause of failure. It has exactly one of `outputPattern`,
+                    `nodeCondition` and `nodeTaint`.
+                  properties:
+                    name:
+                      description: "What rules call it: letters, digits and `_`, starting with a letter. It cannot be a built-in reason such as `OOMKilled`."
+                      type: string
+                    nodeCondition:
+                      description: Matches a pod whose node has this condition. `Disrupted` then matches too.
+                      properties:
+                        status:
+                          description: "The status that means a fault: `\"True\"`, `\"False\"` or `\"Unknown\"`."
+                          type: string
+                        type:
+                          description: The condition's type, such as one that node-problem-detector sets.
+                          type: string
+                      required:
+                      - type
+                      - status
+                      type: object
+                    nodeTaint:
+                      description: >-
+                        Matches a pod whose node has a taint with this key. `Disrupted` then matches
+                        too.
+                      type: string
+                    outputPattern:
+                      description: >-
+                        Matches when this regular expression, in Go's syntax, is found anywhere in the
+                        failed container's termination message.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               indexPolicies:
                 description: Budgets and limits for the single Jobs, or indexes, of an entry.
                 items:
@@ -297,6 +345,20 @@ spec:
                 x-kubernetes-validations:
                 - message: field is immutable
                   rule: self == oldSelf
+              nodeFailurePolicy:
+                description: >-
+                  Fails the pods of a lost or faulty node without waiting for their peers to
+                  notice. Without it, or as `{}`, a node only explains failures.
+                properties:
+                  afterSeconds:
+                    description: >-
+                      A pod has failed once its node has been lost or faulty for this long, and goes
+                      through the rules. Pods on a lost node are deleted by force, though they may
+                      still be running. Off if left out.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                type: object
               replicatedJobs:
                 description: The entries of the set. Each makes a number of identical Jobs from one template.
                 items:
@@ -4589,6 +4651,21 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              incidents:
+                description: >-
+                  The failures whose cause is not settled yet, because some of their pods have
+                  not stopped.
+                items:
+                  description: A failure whose cause is not settled yet.
+                  properties:
+                    job:
+                      description: The Job that failed first.
+                      type: string
+                  required:
+                  - job
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               message:
                 description: What the set is waiting for, in one line.
                 type: string
@@ -4752,6 +4829,42 @@ spec:
               terminalState:
                 description: "`Completed` or `Failed`, once the set has finished."
                 type: string
+              timeSpent:
+                description: How long the set has been queued, starting, running and recovering.
+                properties:
+                  queuedSeconds:
+                    default: 0
+                    description: Time spent suspended.
+                    format: int64
+                    type: integer
+                  recoveringSeconds:
+                    default: 0
+                    description: Time from a fault until the set ran again.
+                    format: int64
+                    type: integer
+                  runningSeconds:
+                    default: 0
+                    description: Time spent running.
+                    format: int64
+                    type: integer
+                  since:
+                    description: When the present state began.
+                    format: date-time
+                    type: string
+                  startingSeconds:
+                    default: 0
+                    description: Time from a start or a resume until the set ran.
+                    format: int64
+                    type: integer
+                  state:
+                    description: The present state. Absent once the set has finished.
+                    enum:
+                    - Queued
+                    - Starting
+                    - Running
+                    - Recovering
+                    type: string
+                type: object
               totalRestarts:
                 description: "Restarts of every kind: of the set, of entries and of single Jobs, charged or free."
                 format: int64

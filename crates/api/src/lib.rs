@@ -4,8 +4,11 @@
 
 pub mod admission;
 pub mod crd;
+mod extended;
 mod failure_policy;
+mod failure_reason;
 mod features;
+mod incident;
 mod index_policy;
 pub mod keys;
 pub mod names;
@@ -16,11 +19,15 @@ pub mod quantity;
 mod spec;
 mod status;
 mod template;
+mod time_spent;
 
+pub use extended::{ExtendedJobSet, SpecExtensions, StatusExtensions};
 pub use failure_policy::{
     Action, Backoff, ExitCodeFilter, ExitCodeOperator, FailurePolicy, RestartStrategy, Rule, Scope,
 };
+pub use failure_reason::{FailureReason, NodeConditionMatch, NodeFailurePolicy};
 pub use features::Features;
+pub use incident::*;
 pub use index_policy::{IndexPolicy, InvalidAmount, resolve_amount};
 pub use placement::Placement;
 pub use policy::{Policy, PolicyAnnotation, PolicyError};
@@ -32,6 +39,7 @@ pub use status::{
     ExemptAttempts, FailureRecord, JobSetStatus, NodeFailures, Phase, ReplicatedJobStatus, RestartStreak,
 };
 pub use template::{ClaimTemplate, JobTemplate, TemplateFacts};
+pub use time_spent::{TimeSpent, TimeState};
 
 /// The most Jobs that one JobSet may have.
 pub const MAX_JOBS: u32 = 100_000;

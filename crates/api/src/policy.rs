@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 
 use crate::admission::{FieldPath, annotation};
-use crate::{FailurePolicy, IndexPolicy, JobSet, keys};
+use crate::{ExtendedJobSet, FailurePolicy, IndexPolicy, JobSet, SpecExtensions, keys};
 
 /// The content of the `jobset-rs/policy` annotation.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -27,13 +27,36 @@ pub struct PolicyError(String);
 impl PolicyAnnotation {
     /// Reads the annotation's YAML or JSON, and names the rules that have no name. A field that it
     /// does not know is an error at any depth, since a rule that has lost its filter matches everything.
+    /// The keys of [`SpecExtensions`] are checked and left out; see [`ExtendedJobSet::spec_in_force`].
     pub fn parse(text: &str) -> Result<Self, PolicyError> {
-        let root = FieldPath::default();
-        let reading = annotation::read(text, &root);
-        reading.policy.ok_or_else(|| {
-            let fatal = reading.violations.iter().find(|violation| violation.kind.prevents_reading());
-            PolicyError(fatal.map(ToString::to_string).unwrap_or_default())
-        })
+        Ok(read(text)?.policy)
+    }
+}
+
+fn read(text: &str) -> Result<annotation::Content, PolicyError> {
+    let reading = annotation::read(text, &FieldPath::default());
+    reading.content.ok_or_else(|| {
+        let fatal = reading.violations.iter().find(|violation| violation.kind.prevents_reading());
+        PolicyError(fatal.map(ToString::to_string).unwrap_or_default())
+    })
+}
+
+fn annotation_of(set: &JobSet) -> Option<&String> {
+    set.metadata.annotations.as_ref()?.get(keys::POLICY)
+}
+
+impl ExtendedJobSet {
+    /// The spec's extensions, each replaced by the policy annotation's where it has one. This
+    /// parses the annotation, so keep the result for as long as the set does not change.
+    pub fn spec_in_force(&self) -> Result<Cow<'_, SpecExtensions>, PolicyError> {
+        let content = match annotation_of(&self.base) {
+            Some(text) => read(text)?,
+            None => annotation::Content::default(),
+        };
+        if content.extensions.is_empty() {
+            return Ok(Cow::Borrowed(&self.spec));
+        }
+        content.lay_over(&self.spec).map(Cow::Owned).map_err(|error| PolicyError(error.to_string()))
     }
 }
 
@@ -61,7 +84,7 @@ impl<'a> Policy<'a> {
     /// The spec's fields, each replaced by the annotation's where it has one.
     pub fn of(set: &'a JobSet) -> Result<Self, PolicyError> {
         let spec = Self::of_spec(set);
-        let Some(text) = set.metadata.annotations.as_ref().and_then(|all| all.get(keys::POLICY)) else {
+        let Some(text) = annotation_of(set) else {
             return Ok(spec);
         };
         let annotation = PolicyAnnotation::parse(text)?;

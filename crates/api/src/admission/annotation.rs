@@ -6,30 +6,60 @@ use serde_json::{Map, Value};
 use super::ViolationKind::{TooLong, TypeInvalid};
 use super::finding::one_line;
 use super::{FieldPath, Findings, Violation, defaults, schema, shape};
-use crate::PolicyAnnotation;
+use crate::{PolicyAnnotation, SpecExtensions, crd};
 
 /// The annotation is read in every pass over its set.
 const MAX_BYTES: usize = 64 << 10;
 
-/// The fields of the spec that the annotation can stand in for.
+/// The keys of [`PolicyAnnotation`].
 pub(super) const FIELDS: [&str; 3] = ["failurePolicy", "indexPolicies", "activeDeadlineSeconds"];
+
+/// The keys of [`SpecExtensions`] that the annotation can stand in for.
+pub(super) fn extension_keys() -> impl Iterator<Item = &'static str> {
+    crd::extension_keys().filter(|key| !SpecExtensions::NOT_IN_ANNOTATION.contains(key))
+}
+
+/// What the annotation says.
+#[derive(Default)]
+pub(crate) struct Content {
+    pub policy: PolicyAnnotation,
+    /// The keys of [`SpecExtensions`] that it has. They decode.
+    pub extensions: Map<String, Value>,
+}
+
+impl Content {
+    /// The spec's extensions, each replaced by the annotation's where it has one.
+    pub(crate) fn lay_over(&self, spec: &SpecExtensions) -> Result<SpecExtensions, serde_json::Error> {
+        let mut merged = serde_json::to_value(spec)?;
+        for (key, value) in &self.extensions {
+            merged[key] = value.clone();
+        }
+        serde_json::from_value(merged)
+    }
+}
 
 /// The annotation's content if it has a meaning, and all that the schema has against it.
 pub(crate) struct Reading {
-    pub policy: Option<PolicyAnnotation>,
+    pub content: Option<Content>,
     pub violations: Vec<Violation>,
 }
 
 /// Reads the text of the annotation that is at `path`.
 pub(crate) fn read(text: &str, path: &FieldPath) -> Reading {
     let mut findings = Findings::default();
-    let policy = parse(text, path, &mut findings).and_then(|document| {
-        let decoded = PolicyAnnotation::deserialize(document);
-        decoded
+    let content = parse(text, path, &mut findings).and_then(|document| {
+        decode(document)
             .map_err(|error| findings.deny(path.clone(), TypeInvalid, one_line(&error.to_string(), 200)))
             .ok()
     });
-    Reading { policy, violations: findings.violations }
+    Reading { content, violations: findings.violations }
+}
+
+fn decode(document: Value) -> Result<Content, serde_json::Error> {
+    let (released, extensions): (Map<_, _>, Map<_, _>) =
+        Map::deserialize(document)?.into_iter().partition(|(key, _)| FIELDS.contains(&key.as_str()));
+    SpecExtensions::deserialize(&extensions)?;
+    Ok(Content { policy: PolicyAnnotation::deserialize(released)?, extensions })
 }
 
 /// The annotation as the fields of a spec, with their defaults; `None` if it has no meaning.
@@ -52,9 +82,9 @@ pub(super) fn parse(text: &str, path: &FieldPath, findings: &mut Findings) -> Op
             return None;
         }
     };
-    schema::check_names(&object, &FIELDS, path, findings);
-    let mut document: Value =
-        object.into_iter().filter(|(name, _)| FIELDS.contains(&name.as_str())).collect();
+    let known: Vec<&str> = FIELDS.into_iter().chain(extension_keys()).collect();
+    schema::check_names(&object, &known, path, findings);
+    let mut document: Value = object.into_iter().filter(|(name, _)| known.contains(&name.as_str())).collect();
     schema::fill_spec(&mut document);
     defaults::name_rules(&mut document);
     schema::check(&document, shape::spec(), path, findings);

@@ -8,8 +8,9 @@ use super::ViolationKind::{Forbidden, Invalid, Required};
 use super::finding::quote;
 use super::json::{fields, items, items_mut, remove, text};
 use super::meaning::{differences, field_differences};
+use super::rules::extensions::{self, Change};
 use super::{FieldPath, Findings, annotation, shape};
-use crate::{Features, keys};
+use crate::{Features, crd, keys};
 
 const IMMUTABLE: &str = "field is immutable";
 
@@ -42,6 +43,21 @@ pub(super) fn check(set: &Value, old: &Value, features: Features) -> Findings {
         if overridden.or(was_overridden).is_some() {
             let (new, old) = (overridden.unwrap_or(&spec[name]), was_overridden.unwrap_or(&old_spec[name]));
             check_policy(name, new, old, &FieldPath::policy_annotation().field(name), &mut findings);
+        }
+    }
+    for key in crd::extension_keys() {
+        let overridden = stand_in.as_ref().and_then(|fields| fields.get(key));
+        let was_overridden = old_stand_in.as_ref().and_then(|fields| fields.get(key));
+        let root = if overridden.is_some() { FieldPath::policy_annotation() } else { FieldPath::spec() };
+        let change = Change {
+            new: overridden.unwrap_or(&spec[key]),
+            old: was_overridden.unwrap_or(&old_spec[key]),
+            path: root.field(key),
+            set,
+            old_set: old,
+        };
+        if change.new != change.old {
+            extensions::check_update(key, &change, &mut findings);
         }
     }
     findings

@@ -4,11 +4,13 @@ use serde_json::Value;
 
 use super::json::{ensure, items, items_mut};
 use super::shape::{self, Shape};
-use super::{FieldPath, Findings, Warning, apply_defaults, meaning};
+use super::{FieldPath, Findings, Warning, annotation, apply_defaults, meaning};
 
 /// The fields that clients built for the Go controller do not know, in the spec, in the failure
 /// policy and in a rule.
-pub(super) const ADDED_TO_SPEC: &[&str] = &["activeDeadlineSeconds", "indexPolicies"];
+pub(super) fn added_to_spec() -> Vec<&'static str> {
+    ["activeDeadlineSeconds", "indexPolicies"].into_iter().chain(annotation::extension_keys()).collect()
+}
 pub(super) const ADDED_TO_POLICY: &[&str] = &[
     "avoidNodeAfterFailures",
     "backoff",
@@ -102,7 +104,7 @@ fn keep_added_fields(spec: &mut Value, old: &Value, findings: &mut Findings) {
             }
         }
     };
-    keep(spec, old, ADDED_TO_SPEC, &FieldPath::spec());
+    keep(spec, old, &added_to_spec(), &FieldPath::spec());
     let Some(policy) = spec.get_mut("failurePolicy") else { return };
     let (old, path) = (&old["failurePolicy"], FieldPath::spec().field("failurePolicy"));
     keep(policy, old, ADDED_TO_POLICY, &path);

@@ -3,9 +3,12 @@
 mod embedded;
 mod structural;
 
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use crate::{JobSetSpec, JobSetStatus};
+use crate::{JobSetSpec, JobSetStatus, SpecExtensions, StatusExtensions};
 
 /// The content of `crds/jobsets.yaml`.
 pub fn definition() -> Value {
@@ -56,7 +59,7 @@ fn columns() -> Value {
 
 /// `failurePolicy` has no rule here: its numbers may change, and admission guards the rest.
 pub(crate) fn spec_schema() -> Value {
-    let mut spec = structural::schema_for::<JobSetSpec>();
+    let mut spec = extended_schema::<JobSetSpec, SpecExtensions>();
     spec["x-kubernetes-validations"] = json!([{
         "rule": "!has(self.startupPolicy) || self.startupPolicy.startupPolicyOrder != 'InOrder' \
                  || !has(self.replicatedJobs) || self.replicatedJobs.all(entry, !has(entry.dependsOn))",
@@ -86,9 +89,29 @@ pub(crate) fn spec_schema() -> Value {
 }
 
 fn status_schema() -> Value {
-    let mut status = structural::schema_for::<JobSetStatus>();
+    let mut status = extended_schema::<JobSetStatus, StatusExtensions>();
     remove_default(&mut status["properties"]["restarts"]);
     status
+}
+
+/// The schema of a released type, with the keys that came later beside its own.
+fn extended_schema<Base: JsonSchema, Extensions: JsonSchema>() -> Value {
+    let mut schema = structural::schema_for::<Base>();
+    if let Value::Object(added) = structural::schema_for::<Extensions>()["properties"].take() {
+        for (key, field) in added {
+            schema["properties"][key] = field;
+        }
+    }
+    schema
+}
+
+/// The keys of [`SpecExtensions`].
+pub(crate) fn extension_keys() -> impl Iterator<Item = &'static str> {
+    static KEYS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let schema = structural::schema_for::<SpecExtensions>();
+        schema["properties"].as_object().map(|fields| fields.keys().cloned().collect()).unwrap_or_default()
+    });
+    KEYS.iter().map(String::as_str)
 }
 
 /// Takes out the bounds that schemars copies from garde's attributes. They are admission's to

@@ -39,7 +39,8 @@ pub fn check(pattern: &str) -> Result<(), PatternError> {
 }
 
 /// Checks a pattern, and estimates what compiling it costs.
-pub(crate) fn size(pattern: &str) -> Result<usize, PatternError> {
+#[doc(hidden)]
+pub fn size(pattern: &str) -> Result<usize, PatternError> {
     parser::translate(pattern).map(|piece| BASE_SIZE + piece.size)
 }
 

@@ -6,7 +6,7 @@ use super::filters::{DISRUPTIONS, Filters};
 use super::{Entry, InForce, Located, Subject};
 use crate::admission::finding::{did_you_mean, quote};
 use crate::admission::json::{containers, items};
-use crate::admission::restore::{ADDED_TO_POLICY, ADDED_TO_RULE, ADDED_TO_SPEC};
+use crate::admission::restore::{ADDED_TO_POLICY, ADDED_TO_RULE, added_to_spec};
 use crate::admission::{FieldPath, Findings};
 use crate::{Action, FailurePolicy, RestartStrategy, Rule, keys, resolve_amount};
 
@@ -67,7 +67,8 @@ fn on_dropped_fields(subject: &Subject, findings: &mut Findings) {
     let (policy, path) = (&subject.spec["failurePolicy"], FieldPath::spec().field("failurePolicy"));
     let rules =
         items(&policy["rules"]).map(|(at, rule)| (rule, path.field("rules").index(at), ADDED_TO_RULE));
-    let places = [(subject.spec, FieldPath::spec(), ADDED_TO_SPEC), (policy, path.clone(), ADDED_TO_POLICY)];
+    let in_spec = added_to_spec();
+    let places = [(subject.spec, FieldPath::spec(), &in_spec[..]), (policy, path.clone(), ADDED_TO_POLICY)];
     for (object, path, names) in places.into_iter().chain(rules) {
         for name in names.iter().filter(|name| !object[name].is_null()) {
             let message =

@@ -3,7 +3,9 @@
 
 mod advice;
 mod entries;
+pub(super) mod extensions;
 mod failure;
+mod failure_reasons;
 mod filters;
 mod in_place;
 mod indexes;
@@ -22,12 +24,17 @@ use super::ViolationKind::{Invalid, NotFound, TooMany, TypeInvalid};
 use super::finding::{did_you_mean, one_line, quote};
 use super::json::{fields, text};
 use super::{FieldPath, Findings, annotation};
-use crate::{FailurePolicy, Features, IndexPolicy, JobSet, PolicyAnnotation, ReplicatedJob, keys};
+use crate::{
+    FailurePolicy, Features, IndexPolicy, JobSet, PolicyAnnotation, ReplicatedJob, SpecExtensions, keys,
+};
 
 /// A set, typed and raw.
 struct Subject<'a> {
     set: &'a JobSet,
     spec: &'a Value,
+    /// The extensions in force: the spec's, with the annotation's laid over them.
+    #[allow(dead_code, reason = "for the rules of extensions")]
+    extensions: &'a SpecExtensions,
     name: &'a str,
     entries: Vec<Entry<'a>>,
     positions: HashMap<&'a str, usize>,
@@ -55,13 +62,20 @@ struct InForce<'a> {
 
 pub(super) fn check(raw: &Value, features: Features) -> Findings {
     let mut findings = Findings::default();
-    let Some(set) = decode(raw, &mut findings) else { return findings };
+    let Some((set, in_spec)) = decode(raw, &mut findings) else { return findings };
+    let reading = annotation::read(
+        text(&raw["metadata"]["annotations"][keys::POLICY]),
+        &FieldPath::policy_annotation(),
+    );
+    let stand_in = reading.content.unwrap_or_default();
+    let extensions = stand_in.lay_over(&in_spec).unwrap_or_default();
     let entries: Vec<Entry> = (set.spec.replicated_jobs.iter().enumerate())
         .map(|(at, spec)| Entry { at, spec, template: &raw["spec"]["replicatedJobs"][at]["template"] })
         .collect();
     let subject = Subject {
         set: &set,
         spec: &raw["spec"],
+        extensions: &extensions,
         name: set.metadata.name.as_deref().unwrap_or_default(),
         positions: entries.iter().rev().map(|entry| (entry.spec.name.as_str(), entry.at)).collect(),
         entries,
@@ -72,13 +86,14 @@ pub(super) fn check(raw: &Value, features: Features) -> Findings {
     volumes::check(&subject, &mut findings);
     placement::check(&subject, &mut findings);
 
-    let stand_in = raw["metadata"]["annotations"][keys::POLICY].as_str().and_then(|text| {
-        let reading = annotation::read(text, &FieldPath::policy_annotation());
-        findings.violations.extend(reading.violations);
-        reading.policy
-    });
-    let stand_in = stand_in.unwrap_or_default();
-    let in_force = check_policies(&subject, &stand_in, &mut findings);
+    findings.violations.extend(reading.violations);
+    let in_force = check_policies(&subject, &stand_in.policy, &mut findings);
+    for (written, value, path) in [
+        (subject.spec, &in_spec, FieldPath::spec()),
+        (&Value::Object(stand_in.extensions), &extensions, FieldPath::policy_annotation()),
+    ] {
+        extensions::check(&subject, written, &Located { value, path }, &mut findings);
+    }
     in_place::check(&subject, &in_force, &mut findings);
     // Advice compares rules in pairs, which is only cheap within the limits.
     if !findings.violations.iter().any(|violation| violation.kind == TooMany) {
@@ -88,7 +103,7 @@ pub(super) fn check(raw: &Value, features: Features) -> Findings {
 }
 
 /// Leaves out the status, which no rule reads and a newer controller may have written.
-fn decode(raw: &Value, findings: &mut Findings) -> Option<JobSet> {
+fn decode(raw: &Value, findings: &mut Findings) -> Option<(JobSet, SpecExtensions)> {
     let metadata = &raw["metadata"];
     let name = match text(&metadata["name"]) {
         // The API server cuts the prefix, and adds five characters.
@@ -100,9 +115,12 @@ fn decode(raw: &Value, findings: &mut Findings) -> Option<JobSet> {
     let metadata =
         json!({"name": name, "namespace": text(&metadata["namespace"]), "annotations": annotations});
     let spec = if raw["spec"].is_null() { &json!({}) } else { &raw["spec"] };
-    match serde_path_to_error::deserialize(spec) {
-        Ok(spec) => Some(JobSet { metadata: Deserialize::deserialize(metadata).ok()?, spec, status: None }),
-        Err(error) => {
+    match (serde_path_to_error::deserialize(spec), serde_path_to_error::deserialize(spec)) {
+        (Ok(spec), Ok(extensions)) => Some((
+            JobSet { metadata: Deserialize::deserialize(metadata).ok()?, spec, status: None },
+            extensions,
+        )),
+        (Err(error), _) | (_, Err(error)) => {
             findings.deny(FieldPath::spec(), TypeInvalid, one_line(&error.to_string(), 200));
             None
         }

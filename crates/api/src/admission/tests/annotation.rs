@@ -74,3 +74,17 @@ fn it_is_validated_like_the_spec() {
         ],
     );
 }
+
+#[test]
+fn it_stands_in_for_extensions_key_by_key() {
+    let set = manifest(
+        "NOTE = '{failureReasons: [], nodeFailurePolicy: {afterSeconds: 5}, activeDeadlineSeconds: 9}'; \
+         spec.failureReasons = [{name: A, nodeTaint: a}]; spec.failedPodsHistoryLimit = 2",
+    );
+    let set: crate::ExtendedJobSet = serde_json::from_value(set).unwrap();
+    assert_eq!(
+        serde_json::to_value(set.spec_in_force().unwrap()).unwrap(),
+        yaml("{nodeFailurePolicy: {afterSeconds: 5}, failedPodsHistoryLimit: 2}")
+    );
+    assert_eq!(crate::Policy::of(&set.base).unwrap().active_deadline_seconds, Some(9));
+}

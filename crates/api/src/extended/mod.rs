@@ -1,0 +1,72 @@
+//! A JobSet with the keys that came after 0.1.0.
+//!
+//! Programs build [`JobSetSpec`] and [`JobSetStatus`] by listing their fields, so those cannot gain
+//! any. Each new key directly under `spec` or `status` is a field of [`SpecExtensions`] or
+//! [`StatusExtensions`] instead. The CRD, admission and the policy annotation take it from there.
+
+mod wire;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{FailureReason, Incident, JobSet, NodeFailurePolicy, TimeSpent};
+#[cfg(doc)]
+use crate::{JobSetSpec, JobSetStatus};
+
+/// A whole JobSet. It is read and written as one ordinary JobSet object.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ExtendedJobSet {
+    /// The metadata, and the keys of `spec` and `status` that 0.1.0 had.
+    pub base: JobSet,
+    /// The other keys of `spec`.
+    pub spec: SpecExtensions,
+    /// The other keys of `status`.
+    pub status: StatusExtensions,
+}
+
+impl From<JobSet> for ExtendedJobSet {
+    fn from(base: JobSet) -> Self {
+        Self { base, ..Self::default() }
+    }
+}
+
+/// The keys of `spec` that [`JobSetSpec`] lacks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SpecExtensions {
+    /// Names for causes of failure, which rules match with `onPodFailureReasons`. The first that
+    /// matches is the `podReason` of the failure's record. At most 32; `[]` removes them all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    pub failure_reasons: Vec<FailureReason>,
+    /// Fails the pods of a lost or faulty node without waiting for their peers to notice. Without
+    /// it, or as `{}`, a node only explains failures.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_failure_policy: Option<NodeFailurePolicy>,
+    /// Keeps the pods that caused this many of the latest failures when their Jobs are replaced, so
+    /// that their logs can still be read. From 0 to 100; 0 if left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub failed_pods_history_limit: Option<i32>,
+}
+
+impl SpecExtensions {
+    /// The keys that the annotation `jobset-rs/policy` cannot stand in for.
+    pub(crate) const NOT_IN_ANNOTATION: &[&str] = &[];
+}
+
+/// The keys of `status` that [`JobSetStatus`] lacks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StatusExtensions {
+    /// How long the set has been queued, starting, running and recovering.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_spent: Option<TimeSpent>,
+    /// The failures whose cause is not settled yet, because some of their pods have not stopped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    pub incidents: Vec<Incident>,
+}

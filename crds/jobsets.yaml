@@ -4291,6 +4291,51 @@ spec:
                   While true, every unfinished Job is suspended, and the scheduling fields and
                   resources of the pod templates may be edited.
                 type: boolean
+              sweeps:
+                description: "The replicated Jobs whose indexes are steered one by one: given parameters, cancelled, retried or added to. Items can be added while the set runs, but not removed."
+                items:
+                  description: >-
+                    Steers the Jobs of one replicated Job one by one. Their containers get the
+                    variable `JOBSET_INDEX`, and `replicas` may grow until the set has finished. A list
+                    of indexes is written as `3,17,40-45`, or as a bare number.
+                  properties:
+                    cancelledIndexes:
+                      description: >-
+                        The Jobs of these indexes are deleted or never made, and success no longer
+                        needs them. An index that has finished stays as it is. The list can only grow.
+                      x-kubernetes-int-or-string: true
+                    indexes:
+                      description: >-
+                        Only these indexes run, under their own numbers. The others are not counted. It
+                        is fixed when the set is created. If left out, all run.
+                      x-kubernetes-int-or-string: true
+                    parameters:
+                      description: >-
+                        One map for each index, given to its containers as variables, in place of any
+                        of the same name in the template. Values are plain text. Those of an index that is
+                        not running can be edited. At most 512 KiB in all.
+                      items:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    replicatedJob:
+                      description: The name of the replicated Job.
+                      type: string
+                    retries:
+                      description: "Each item is a list of indexes, and is acted on once: those of them that have failed for good run again, with a new budget of their own. Items can only be added, at the end."
+                      items:
+                        x-kubernetes-int-or-string: true
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - replicatedJob
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - replicatedJob
+                x-kubernetes-list-type: map
               ttlSecondsAfterFinished:
                 description: >-
                   Deletes the set this many seconds after it completes or fails. Without it, the
@@ -4599,6 +4644,60 @@ spec:
                 - count
                 - latest
                 type: object
+              failureSummary:
+                description: >-
+                  The indexes that have failed for good, grouped by replicated Job, reason and
+                  exit code.
+                properties:
+                  groups:
+                    description: The 20 largest groups, largest first.
+                    items:
+                      description: Indexes of one replicated Job that failed with the same reason and exit code.
+                      properties:
+                        count:
+                          description: How many indexes failed in this way.
+                          format: int32
+                          type: integer
+                        exitCode:
+                          description: The container's exit code.
+                          format: int32
+                          type: integer
+                        indexes:
+                          description: Those indexes, as ranges. A list past 1 KiB ends in `...`.
+                          type: string
+                        reason:
+                          description: >-
+                            What happened to the pod, such as `OOMKilled`, or else the Job's reason for
+                            failing. `Unknown` if no cause was recorded.
+                          type: string
+                        replicatedJob:
+                          description: The name of the replicated Job.
+                          type: string
+                        terminationMessage:
+                          description: The termination message of one of them, as one line of plain text.
+                          type: string
+                      required:
+                      - replicatedJob
+                      - reason
+                      - count
+                      - indexes
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  omittedGroups:
+                    description: How many smaller groups are left out.
+                    format: int32
+                    type: integer
+                  omittedIndexes:
+                    description: How many failed indexes are in the groups that are left out.
+                    format: int32
+                    type: integer
+                  state:
+                    description: >-
+                      Every group with all of its indexes, packed, if `groups` had to leave some out.
+                      Do not edit it.
+                    type: string
+                type: object
               failures:
                 description: "Recent failures, oldest first: the latest of each entry (at most 100), and the newest others that fit in a list of 10."
                 items:
@@ -4787,6 +4886,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              restartRequests:
+                description: >-
+                  The last 16 values of the annotation `jobset-rs/restart` that were acted on,
+                  oldest first. A value of more than 64 bytes is kept as its SHA-1.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               restartStreak:
                 description: The current row of restarts of the whole set, which decides the next backoff.
                 properties:
@@ -4826,6 +4933,38 @@ spec:
                   before it.
                 format: date-time
                 type: string
+              sweeps:
+                description: >-
+                  For each item of `spec.sweeps`, the retries that are done and the indexes that
+                  are cancelled.
+                items:
+                  description: What the controller has made of one sweep.
+                  properties:
+                    cancelled:
+                      description: How many indexes were cancelled before they finished.
+                      format: int32
+                      type: integer
+                    cancelledIndexes:
+                      description: Those indexes, as ranges. A list past 4 KiB ends in `...`.
+                      type: string
+                    replicatedJob:
+                      description: The name of the replicated Job.
+                      type: string
+                    retriesDone:
+                      description: How many items of `retries` have been acted on.
+                      format: int32
+                      type: integer
+                    runningIndexes:
+                      description: >-
+                        The indexes whose parameters cannot be edited, because their Job is neither
+                        suspended nor finished. Written like `cancelledIndexes`, and only for a sweep that
+                        has parameters.
+                      type: string
+                  required:
+                  - replicatedJob
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               terminalState:
                 description: "`Completed` or `Failed`, once the set has finished."
                 type: string

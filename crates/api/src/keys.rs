@@ -54,6 +54,14 @@ pub const DISABLE_IN_PLACE_RESTART: &str = "jobset.sigs.k8s.io/disable-in-place-
 
 /// On a set, holds policy fields for clients that would drop them from the spec.
 pub const POLICY: &str = "jobset-rs/policy";
+/// On a set, restarts it as a whole, free and with no backoff, once for each new value.
+pub const RESTART: &str = "jobset-rs/restart";
+/// On a set, fails it with the reason `Stopped` and the value as the message.
+pub const STOP: &str = "jobset-rs/stop";
+/// Kueue's label for the queue that admits a set or, in a Job template, each Job by itself.
+pub const KUEUE_QUEUE_NAME: &str = "kueue.x-k8s.io/queue-name";
+/// On a Job of a sweep, identifies the parameters that it was given.
+pub const PARAMETERS_DIGEST: &str = "jobset-rs/parameters-digest";
 /// On a Job, identifies the editable parts of the template that it was given.
 pub const TEMPLATE_DIGEST: &str = "jobset-rs/template-digest";
 /// On a Job, lists those parts, so that a resume can take them away again.

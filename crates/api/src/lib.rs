@@ -10,6 +10,7 @@ mod failure_reason;
 mod features;
 mod incident;
 mod index_policy;
+mod index_set;
 pub mod keys;
 pub mod names;
 pub mod pattern;
@@ -18,6 +19,7 @@ mod policy;
 pub mod quantity;
 mod spec;
 mod status;
+mod sweep;
 mod template;
 mod time_spent;
 
@@ -29,6 +31,7 @@ pub use failure_reason::{FailureReason, NodeConditionMatch, NodeFailurePolicy};
 pub use features::Features;
 pub use incident::*;
 pub use index_policy::{IndexPolicy, InvalidAmount, resolve_amount};
+pub use index_set::{IndexSet, InvalidIndexes};
 pub use placement::Placement;
 pub use policy::{Policy, PolicyAnnotation, PolicyError};
 pub use spec::{
@@ -37,6 +40,10 @@ pub use spec::{
 };
 pub use status::{
     ExemptAttempts, FailureRecord, JobSetStatus, NodeFailures, Phase, ReplicatedJobStatus, RestartStreak,
+};
+pub use sweep::{
+    FailureGroup, FailureSummary, INDEX_VARIABLE, InvalidParameterName, MAX_PARAMETER_BYTES, Sweep,
+    SweepStatus, check_parameter_name,
 };
 pub use template::{ClaimTemplate, JobTemplate, TemplateFacts};
 pub use time_spent::{TimeSpent, TimeState};

@@ -5,7 +5,7 @@ use jobset_api::Backoff;
 
 pub(crate) const MICROS: u64 = 1_000_000;
 
-/// Restarts in a row, of the set, an entry or an index.
+/// Restarts in a row, of the set, a replicated Job or an index.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Streak {
     pub(crate) count: u32,

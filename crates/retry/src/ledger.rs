@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use jobset_api::{Action, Scope};
 
-use crate::{Attempt, EntryLedger, Outcome, Schedule, Streak};
+use crate::{Attempt, IndexState, Outcome, ReplicatedJobLedger, Schedule, Streak};
 
 /// The accounts of one set.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,14 +11,14 @@ pub struct Ledger {
     pub(crate) restarts: u32,
     pub(crate) charged: u32,
     pub(crate) streak: Streak,
-    /// In the order of `spec.replicatedJobs`.
-    pub entries: Vec<EntryLedger>,
+    /// The accounts of each replicated Job, in the order of `spec.replicatedJobs`.
+    pub entries: Vec<ReplicatedJobLedger>,
 }
 
-/// One index of one entry.
+/// One index of one replicated Job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot {
-    /// The entry's position in the spec.
+    /// The replicated Job's position in the spec.
     pub entry: usize,
     /// The index within it.
     pub index: u32,
@@ -31,7 +31,7 @@ pub struct Limits {
     pub max_restarts: u32,
     /// `maxConsecutiveRestarts`.
     pub max_consecutive: Option<u32>,
-    /// `maxRestartsPerIndex` of the failed Job's entry.
+    /// `maxRestartsPerIndex` of the failed Job's replicated Job.
     pub max_per_index: Option<u32>,
     /// The backoff.
     pub schedule: Schedule,
@@ -76,7 +76,7 @@ pub enum Ruling {
 }
 
 /// Counters are stored as int32.
-const MAX_COUNT: u32 = i32::MAX as u32;
+pub(crate) const MAX_COUNT: u32 = i32::MAX as u32;
 
 impl Ledger {
     /// How often the whole set has restarted.
@@ -96,34 +96,50 @@ impl Ledger {
 
     /// Everything that has been charged to `maxRestarts`.
     pub fn used(&self) -> u64 {
-        let narrower = self.entries.iter().map(|entry| u64::from(entry.charged) + entry.index_charges);
-        u64::from(self.charged) + narrower.sum::<u64>()
+        let mut used = u64::from(self.charged);
+        for replicated_job in &self.entries {
+            used += u64::from(replicated_job.charged) + replicated_job.index_charges;
+        }
+        used
     }
 
     /// Restarts of every kind.
     pub fn total_restarts(&self) -> u64 {
-        let narrower = self
-            .entries
-            .iter()
-            .flat_map(|entry| entry.records.iter().map(|record| record.restarts).chain([entry.restarts]));
-        u64::from(self.restarts) + narrower.map(u64::from).sum::<u64>()
+        let mut total = u64::from(self.restarts);
+        for replicated_job in &self.entries {
+            total += u64::from(replicated_job.restarts);
+            total += replicated_job.records.iter().map(|record| u64::from(record.restarts)).sum::<u64>();
+        }
+        total
     }
 
-    /// When an index may next be created: the latest of the set's, the entry's and its own waits.
+    /// When an index may next be created: the latest of the set's, the replicated Job's and its own waits.
     pub fn due(&self, slot: Slot) -> Timestamp {
-        let narrower = self.entries.get(slot.entry).map(|e| [e.streak, e.record(slot.index).streak]);
-        let streaks = narrower.into_iter().flatten().chain([self.streak]);
-        streaks.max_by_key(|streak| streak.until).unwrap_or_default().not_before()
+        let mut latest = self.streak;
+        if let Some(replicated_job) = self.entries.get(slot.entry) {
+            for streak in [replicated_job.streak, replicated_job.record(slot.index).streak] {
+                if streak.until > latest.until {
+                    latest = streak;
+                }
+            }
+        }
+        latest.not_before()
     }
 
-    /// The earliest end of a wait that is still running.
+    /// The earliest end of a wait that is still running. A cancelled index waits for nothing.
     pub fn next_due(&self, now: Timestamp) -> Option<Timestamp> {
         let now = crate::backoff::micros(now);
-        let narrower = self
-            .entries
-            .iter()
-            .flat_map(|entry| entry.records.iter().map(|record| record.streak).chain([entry.streak]));
-        let running = narrower.chain([self.streak]).filter(|streak| streak.until > now);
+        let is_running = |streak: Streak| streak.until > now;
+        let mut streaks = vec![self.streak];
+        for replicated_job in &self.entries {
+            streaks.push(replicated_job.streak);
+            for (index, record) in (0..).zip(&replicated_job.records) {
+                if is_running(record.streak) && replicated_job.state(index) != IndexState::Cancelled {
+                    streaks.push(record.streak);
+                }
+            }
+        }
+        let running = streaks.into_iter().filter(|streak| is_running(*streak));
         running.min_by_key(|streak| streak.until).map(Streak::not_before)
     }
 
@@ -134,73 +150,158 @@ impl Ledger {
 
     /// Replaces one index's Job with no charge and no wait. False if its counter is full.
     pub fn replace(&mut self, slot: Slot) -> bool {
-        let Some(entry) = self.entries.get_mut(slot.entry) else { return false };
-        let fits = entry.record(slot.index).restarts < MAX_COUNT;
-        entry.update(slot.index, |record| record.restarts += u32::from(fits));
-        fits
+        match self.entries.get_mut(slot.entry) {
+            Some(replicated_job) => replicated_job.next_attempt(slot.index),
+            None => false,
+        }
     }
 
     /// Carries out `action` for the failure of `slot`, as far as the limits allow.
     pub fn apply(&mut self, action: Action, slot: Slot, limits: Limits, attempt: Attempt) -> Ruling {
-        let scope = action.scope();
-        let ruling = match scope {
-            _ if action.is_restart() => self.restart(action, slot, limits, attempt),
-            Scope::Index => Ruling::FailIndex(None),
-            Scope::Entry | Scope::Set => Ruling::FailSet(None),
+        let ruling = if action.is_restart() {
+            self.restart(action, slot, limits, attempt)
+        } else {
+            match action.scope() {
+                Scope::Index => Ruling::FailIndex(None),
+                Scope::Entry | Scope::Set => Ruling::FailSet(None),
+            }
         };
-        if let (Ruling::FailIndex(_), Some(entry)) = (ruling, self.entries.get_mut(slot.entry)) {
-            entry.finish(slot.index, Outcome::Failed);
+        if let Ruling::FailIndex(_) = ruling
+            && let Some(replicated_job) = self.entries.get_mut(slot.entry)
+        {
+            replicated_job.finish(slot.index, Outcome::Failed);
         }
         ruling
     }
 
-    fn restart(&mut self, action: Action, slot: Slot, limits: Limits, attempt: Attempt) -> Ruling {
-        let (scope, used) = (action.scope(), self.used());
-        let Some(entry) = self.entries.get_mut(slot.entry) else { return Ruling::FailSet(None) };
-        let record = entry.record(slot.index);
-        let (count, streak) = match scope {
-            Scope::Set => (self.restarts, self.streak),
-            Scope::Entry => (entry.restarts, entry.streak),
-            Scope::Index => (record.restarts, record.streak),
-        };
-        let own_budget = limits.max_per_index.filter(|_| scope == Scope::Index);
-        let (of, spent) = own_budget.map_or((limits.max_restarts, used), |max| (max, record.spent.into()));
-        let cost = u32::from(action.is_charged());
-        let streak = limits.schedule.extend(streak, attempt);
-
-        let left = u64::from(of).saturating_sub(spent) as u32;
-        let limit = match (left.checked_sub(cost), own_budget) {
-            (None, Some(max)) => Some(Limit::MaxRestartsPerIndex(max)),
-            (None, None) => Some(Limit::MaxRestarts(of)),
-            _ if count >= MAX_COUNT => Some(Limit::MaxRestarts(MAX_COUNT)),
-            _ => limits.max_consecutive.filter(|max| streak.count > *max).map(Limit::MaxConsecutiveRestarts),
-        };
-        if limit.is_some() {
-            return if own_budget.is_some() { Ruling::FailIndex(limit) } else { Ruling::FailSet(limit) };
+    /// Books the cost of a restart that was already applied as its free variant, to the budget that
+    /// [`Self::apply`] would have charged. If that budget is spent, nothing changes.
+    pub fn charge(&mut self, action: Action, slot: Slot, limits: Limits) -> Result<Balance, Limit> {
+        let balance = self.balance_after(action, slot, limits)?;
+        if action.is_charged() {
+            self.book(action.scope(), slot, balance);
         }
+        Ok(balance)
+    }
 
-        match scope {
-            Scope::Set => {
-                (self.restarts, self.charged, self.streak) = (count + 1, self.charged + cost, streak);
-                self.entries.iter_mut().for_each(|entry| entry.start_over(Streak::default()));
+    /// Restarts the set, or the replicated Job or the index of `slot`: its attempt rises and its
+    /// outcomes are cleared. Nothing is charged, and every streak and wait stays as it is. False if
+    /// the counter is full.
+    pub fn restart_outside_streak(&mut self, scope: Scope, slot: Slot) -> bool {
+        match (scope, self.entries.get_mut(slot.entry)) {
+            (Scope::Set, _) if self.restarts < MAX_COUNT => {
+                self.restarts += 1;
+                self.entries.iter_mut().for_each(ReplicatedJobLedger::reopen_all);
+                true
             }
-            Scope::Entry => {
-                (entry.restarts, entry.charged) = (count + 1, entry.charged + cost);
-                entry.start_over(streak);
+            (Scope::Entry, Some(replicated_job)) if replicated_job.restarts < MAX_COUNT => {
+                replicated_job.restarts += 1;
+                replicated_job.reopen_all();
+                true
             }
-            Scope::Index => {
-                let spent = record.spent + own_budget.map_or(0, |_| cost);
-                entry.update(slot.index, |record| {
-                    *record = crate::IndexRecord { restarts: count + 1, spent, streak }
-                });
-                if action.is_charged() && own_budget.is_none() {
-                    entry.charge_set_for(slot.index);
+            (Scope::Index, Some(replicated_job)) => {
+                let restarted = replicated_job.next_attempt(slot.index);
+                if restarted {
+                    replicated_job.reopen(slot.index);
+                }
+                restarted
+            }
+            (Scope::Set | Scope::Entry | Scope::Index, _) => false,
+        }
+    }
+
+    fn restart(&mut self, action: Action, slot: Slot, limits: Limits, attempt: Attempt) -> Ruling {
+        let scope = action.scope();
+        let Some(replicated_job) = self.entries.get(slot.entry) else { return Ruling::FailSet(None) };
+        let streak = match scope {
+            Scope::Set => self.streak,
+            Scope::Entry => replicated_job.streak,
+            Scope::Index => replicated_job.record(slot.index).streak,
+        };
+        let streak = limits.schedule.extend(streak, attempt);
+        // An index with a budget of its own fails alone.
+        let refuse = |limit| match own_budget(scope, limits) {
+            Some(_) => Ruling::FailIndex(Some(limit)),
+            None => Ruling::FailSet(Some(limit)),
+        };
+
+        let balance = match self.balance_after(action, slot, limits) {
+            Ok(balance) => balance,
+            Err(limit) => return refuse(limit),
+        };
+        if let Some(max) = limits.max_consecutive
+            && streak.count > max
+        {
+            return refuse(Limit::MaxConsecutiveRestarts(max));
+        }
+        let restarted = match scope {
+            Scope::Index => self.replace(slot),
+            Scope::Set | Scope::Entry => self.restart_outside_streak(scope, slot),
+        };
+        if !restarted {
+            return refuse(Limit::MaxRestarts(MAX_COUNT));
+        }
+        if action.is_charged() {
+            self.book(scope, slot, balance);
+        }
+        self.set_streak(scope, slot, streak);
+        Ruling::Restart { streak, balance }
+    }
+
+    /// What would be left of the budget that applies to `action`, once that is paid for.
+    fn balance_after(&self, action: Action, slot: Slot, limits: Limits) -> Result<Balance, Limit> {
+        let own_budget = own_budget(action.scope(), limits);
+        let (of, spent, limit) = match (own_budget, self.entries.get(slot.entry)) {
+            (Some(max), Some(replicated_job)) => {
+                (max, replicated_job.record(slot.index).spent.into(), Limit::MaxRestartsPerIndex(max))
+            }
+            _ => (limits.max_restarts, self.used(), Limit::MaxRestarts(limits.max_restarts)),
+        };
+        let left = u64::from(of).saturating_sub(spent) as u32;
+        match left.checked_sub(action.is_charged().into()) {
+            Some(left) => Ok(Balance { left, of, per_index: own_budget.is_some() }),
+            None => Err(limit),
+        }
+    }
+
+    /// Charges one restart to the budget that `balance` is of.
+    fn book(&mut self, scope: Scope, slot: Slot, balance: Balance) {
+        match (scope, self.entries.get_mut(slot.entry)) {
+            (Scope::Set, _) => self.charged += 1,
+            (Scope::Entry, Some(replicated_job)) => {
+                replicated_job.charged += 1;
+                replicated_job.changed = true;
+            }
+            (Scope::Index, Some(replicated_job)) if balance.per_index => {
+                replicated_job.update(slot.index, |record| record.spent += 1);
+            }
+            (Scope::Index, Some(replicated_job)) => replicated_job.charge_set_for(slot.index),
+            (Scope::Entry | Scope::Index, None) => {}
+        }
+    }
+
+    /// A restart continues its own streak, and ends the narrower ones.
+    fn set_streak(&mut self, scope: Scope, slot: Slot, streak: Streak) {
+        match (scope, self.entries.get_mut(slot.entry)) {
+            (Scope::Set, _) => {
+                self.streak = streak;
+                for replicated_job in &mut self.entries {
+                    replicated_job.reset_streaks(Streak::default());
                 }
             }
+            (Scope::Entry, Some(replicated_job)) => replicated_job.reset_streaks(streak),
+            (Scope::Index, Some(replicated_job)) => {
+                replicated_job.update(slot.index, |record| record.streak = streak);
+            }
+            (Scope::Entry | Scope::Index, None) => {}
         }
-        Ruling::Restart {
-            streak,
-            balance: Balance { left: left - cost, of, per_index: own_budget.is_some() },
-        }
+    }
+}
+
+/// The index's own budget, if a restart of this scope is charged to it.
+fn own_budget(scope: Scope, limits: Limits) -> Option<u32> {
+    match scope {
+        Scope::Index => limits.max_per_index,
+        Scope::Entry | Scope::Set => None,
     }
 }

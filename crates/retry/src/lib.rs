@@ -3,14 +3,19 @@
 
 mod backoff;
 mod bits;
-mod entry;
+mod compat;
 mod ledger;
 mod packed;
 mod ranges;
+mod replicated_job;
 mod stored;
+mod summary;
+mod sweeps;
 
 pub use backoff::{Attempt, Schedule, Streak};
-pub use entry::{EntryLedger, IndexRecord, Outcome};
+pub use compat::EntryLedger;
 pub use ledger::{Balance, Ledger, Limit, Limits, Ruling, Slot};
 pub use ranges::write_ranges;
+pub use replicated_job::{IndexRecord, IndexState, Outcome, ReplicatedJobLedger};
 pub use stored::Damage;
+pub use sweeps::InvalidSweep;

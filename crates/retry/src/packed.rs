@@ -5,7 +5,7 @@
 //!
 //! | Part | Content |
 //! |---|---|
-//! | entry | numbers: the streak's count, its end in µs, the charges to the set that no list holds |
+//! | replicated Job | numbers: the streak's count, its end in µs, the charges to the set that no list holds |
 //! | columns | for restarts, spent, streak count, ends in whole seconds and other ends in µs: numbers for the least value and for the width of the offset from it |
 //! | extent | a number, how many indexes follow; a flag, whether they carry outcomes |
 //! | each run of equal indexes | a flag and, if set, the run's length as a number; the outcome in 2 bits, if carried; a flag and, if set, a record |

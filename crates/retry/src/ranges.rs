@@ -32,16 +32,16 @@ pub fn write_ranges(indexes: impl IntoIterator<Item = u32>, max_bytes: usize) ->
 
 /// Reads a list, as far as it goes if it was cut. `None` unless it ascends and stays below `replicas`.
 pub(crate) fn read_ranges(text: &str, replicas: u32) -> Option<Vec<RangeInclusive<u32>>> {
-    let mut floor = 0;
-    let items = text.strip_suffix(CUT).unwrap_or(text).split_terminator(',');
-    items
-        .map(|item| {
-            let (first, last) = item.split_once('-').unwrap_or((item, item));
-            let (first, last) = (first.parse().ok()?, last.parse().ok()?);
-            (floor <= first && first <= last && last < replicas).then(|| {
-                floor = last + 1;
-                first..=last
-            })
-        })
-        .collect()
+    let mut ranges = Vec::new();
+    let mut lowest_allowed = 0;
+    for item in text.strip_suffix(CUT).unwrap_or(text).split_terminator(',') {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        let (first, last) = (first.parse().ok()?, last.parse().ok()?);
+        if first < lowest_allowed || first > last || last >= replicas {
+            return None;
+        }
+        lowest_allowed = last + 1;
+        ranges.push(first..=last);
+    }
+    Some(ranges)
 }

@@ -7,10 +7,10 @@ use jobset_api::{JobSetSpec, JobSetStatus, MAX_JOBS, ReplicatedJobStatus, Restar
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use crate::backoff::{MICROS, micros};
-use crate::entry::LISTED;
 use crate::packed::Packed;
 use crate::ranges::{CUT, read_ranges, write_ranges};
-use crate::{EntryLedger, IndexRecord, Ledger, Outcome, Streak};
+use crate::replicated_job::MAX_LISTED_REPLICAS;
+use crate::{IndexRecord, Ledger, Outcome, ReplicatedJobLedger, Streak};
 
 const MAX_RANGE_BYTES: usize = 16 * 1024;
 
@@ -20,9 +20,9 @@ const COARSE_AFTER: u64 = 60 * MICROS;
 
 /// A status field that could not be read, and was taken as empty.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("status.replicatedJobsStatus[{entry}].{field} is not readable and is taken as empty")]
+#[error("status.replicatedJobsStatus[{replicated_job}].{field} is not readable and is taken as empty")]
 pub struct Damage {
-    entry: String,
+    replicated_job: String,
     field: &'static str,
 }
 
@@ -30,23 +30,27 @@ pub(crate) fn count(stored: i32) -> u32 {
     u32::try_from(stored).unwrap_or(0)
 }
 
-fn int32(count: u32) -> i32 {
+pub(crate) fn int32(count: u32) -> i32 {
     i32::try_from(count).unwrap_or(i32::MAX)
 }
 
 impl Ledger {
     /// Reads the accounts of a set. Indexes past the first [`MAX_JOBS`] of the set are left out.
     pub fn read(spec: &JobSetSpec, status: &JobSetStatus) -> (Self, Vec<Damage>) {
-        let stored: HashMap<_, _> = status.replicated_jobs_status.iter().map(|s| (&s.name, s)).collect();
-        let (blank, mut damage, mut room) = (ReplicatedJobStatus::default(), Vec::new(), MAX_JOBS);
-        let entries = spec.replicated_jobs.iter().map(|entry| {
-            let replicas = count(entry.replicas).min(room);
+        let by_name: HashMap<_, _> =
+            status.replicated_jobs_status.iter().map(|stored| (&stored.name, stored)).collect();
+        let blank = ReplicatedJobStatus::default();
+        let (mut entries, mut damage) = (Vec::new(), Vec::new());
+        let mut room = MAX_JOBS;
+        for replicated_job in &spec.replicated_jobs {
+            let replicas = count(replicated_job.replicas).min(room);
             room -= replicas;
-            let damaged = |field| damage.push(Damage { entry: entry.name.clone(), field });
-            EntryLedger::read(stored.get(&entry.name).unwrap_or(&&blank), replicas, damaged)
-        });
+            let stored = by_name.get(&replicated_job.name).copied().unwrap_or(&blank);
+            let damaged = |field| damage.push(Damage { replicated_job: replicated_job.name.clone(), field });
+            entries.push(ReplicatedJobLedger::read(stored, replicas, damaged));
+        }
         let ledger = Self {
-            entries: entries.collect(),
+            entries,
             restarts: count(status.restarts),
             charged: count(status.restarts_count_towards_max),
             streak: status.restart_streak.as_ref().map_or_else(Streak::default, |streak| Streak {
@@ -58,7 +62,7 @@ impl Ledger {
     }
 
     /// Writes the accounts into the status that they were read from, and leaves it with one item
-    /// for each entry, in the spec's order. An entry that has not changed keeps its text.
+    /// for each replicated Job, in the spec's order. One that has not changed keeps its text.
     pub fn write(&self, spec: &JobSetSpec, status: &mut JobSetStatus, now: Timestamp) {
         status.restarts = int32(self.restarts);
         status.restarts_count_towards_max = int32(self.charged);
@@ -68,9 +72,9 @@ impl Ledger {
         });
         let mut stored: HashMap<_, _> =
             status.replicated_jobs_status.drain(..).map(|s| (s.name.clone(), s)).collect();
-        for (entry, ledger) in spec.replicated_jobs.iter().zip(&self.entries) {
-            let mut item = stored.remove(&entry.name).unwrap_or_default();
-            item.name.clone_from(&entry.name);
+        for (replicated_job, ledger) in spec.replicated_jobs.iter().zip(&self.entries) {
+            let mut item = stored.remove(&replicated_job.name).unwrap_or_default();
+            item.name.clone_from(&replicated_job.name);
             if ledger.changed {
                 ledger.write(&mut item, micros(now));
             }
@@ -79,7 +83,7 @@ impl Ledger {
     }
 }
 
-impl EntryLedger {
+impl ReplicatedJobLedger {
     fn read(stored: &ReplicatedJobStatus, replicas: u32, mut damaged: impl FnMut(&'static str)) -> Self {
         let size = replicas as usize;
         let packed = Packed::decode(&stored.index_state, size).unwrap_or_else(|| {
@@ -88,7 +92,7 @@ impl EntryLedger {
         });
         let listed_charges: Vec<_> =
             stored.job_restarts_count_towards_max.iter().copied().map(count).collect();
-        let mut entry = Self {
+        let mut accounts = Self {
             restarts: count(stored.restarts),
             charged: count(stored.restarts_count_towards_max),
             streak: packed.streak,
@@ -100,7 +104,7 @@ impl EntryLedger {
         };
 
         for (index, outcome) in (0..).zip(packed.outcomes) {
-            entry.finish(index, outcome);
+            accounts.finish(index, outcome);
         }
         for (field, text, outcome) in [
             ("completedIndexes", &stored.completed_indexes, Outcome::Completed),
@@ -108,18 +112,20 @@ impl EntryLedger {
         ] {
             match read_ranges(text, replicas) {
                 Some(ranges) => {
-                    ranges.into_iter().flatten().for_each(|index| _ = entry.finish(index, outcome))
+                    for index in ranges.into_iter().flatten() {
+                        accounts.finish(index, outcome);
+                    }
                 }
                 None => damaged(field),
             }
         }
 
-        entry.records = packed.records;
+        accounts.records = packed.records;
         for (index, restarts) in (0..replicas).zip(&stored.job_restarts) {
-            entry.update(index, |record| record.restarts = count(*restarts));
+            accounts.update(index, |record| record.restarts = count(*restarts));
         }
-        entry.changed = false;
-        entry
+        accounts.changed = false;
+        accounts
     }
 
     fn write(&self, stored: &mut ReplicatedJobStatus, now: u64) {
@@ -133,7 +139,8 @@ impl EntryLedger {
         stored.failed_indexes = ranges(Outcome::Failed);
         stored.job_restarts_count_towards_max = self.listed_charges.iter().copied().map(int32).collect();
 
-        let listed = self.outcomes.len() <= LISTED && self.records.iter().any(|record| record.restarts > 0);
+        let listed = self.outcomes.len() <= MAX_LISTED_REPLICAS
+            && self.records.iter().any(|record| record.restarts > 0);
         let listed_records = self.records.iter().filter(|_| listed);
         stored.job_restarts = listed_records.map(|record| int32(record.restarts)).collect();
 

@@ -9,7 +9,9 @@ mod wire;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FailureReason, Incident, JobSet, NodeFailurePolicy, TimeSpent};
+use crate::{
+    FailureReason, FailureSummary, Incident, JobSet, NodeFailurePolicy, Sweep, SweepStatus, TimeSpent,
+};
 #[cfg(doc)]
 use crate::{JobSetSpec, JobSetStatus};
 
@@ -36,6 +38,11 @@ impl From<JobSet> for ExtendedJobSet {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SpecExtensions {
+    /// The replicated Jobs whose indexes are steered one by one: given parameters, cancelled,
+    /// retried or added to. Items can be added while the set runs, but not removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["replicatedJob"]))]
+    pub sweeps: Vec<Sweep>,
     /// Names for causes of failure, which rules match with `onPodFailureReasons`. The first that
     /// matches is the `podReason` of the failure's record. At most 32; `[]` removes them all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -62,6 +69,18 @@ impl SpecExtensions {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct StatusExtensions {
+    /// The indexes that have failed for good, grouped by replicated Job, reason and exit code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure_summary: Option<FailureSummary>,
+    /// For each item of `spec.sweeps`, the retries that are done and the indexes that are cancelled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    pub sweeps: Vec<SweepStatus>,
+    /// The last 16 values of the annotation `jobset-rs/restart` that were acted on, oldest first. A
+    /// value of more than 64 bytes is kept as its SHA-1.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    pub restart_requests: Vec<String>,
     /// How long the set has been queued, starting, running and recovering.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_spent: Option<TimeSpent>,

@@ -111,6 +111,11 @@ impl<K: Clone + Eq + Hash, O: Observer> Queue<K, O> {
         self.lanes.depths[lane as usize]
     }
 
+    /// The observer that it was given.
+    pub fn observer_mut(&mut self) -> &mut O {
+        &mut self.observer
+    }
+
     fn choose(&mut self, now: Duration) -> Option<&K> {
         self.turns_by_rank = self.turns_by_rank.saturating_add(1);
         let has_waited = |key: &&K| {

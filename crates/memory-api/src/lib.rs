@@ -4,8 +4,9 @@
 //! if it is sent. It serves any kind, and keeps keys that it does not know. [`Server::put`] and its
 //! neighbours are the way in for whoever plays the user, the Job controller or a kubelet.
 //!
-//! It has no schemas and no webhooks, and runs nothing by itself.
+//! It has no schemas and no webhooks, and runs nothing by itself. A [`Cluster`] adds the controller.
 
+mod cluster;
 mod deletion;
 mod http;
 mod jobs;
@@ -18,7 +19,9 @@ mod status;
 mod store;
 #[cfg(test)]
 mod tests;
+mod watch;
 
+pub use cluster::{Activity, Cluster, ClusterError, Interceptor};
 pub use deletion::Propagation;
 pub use http::HttpRequest;
 pub use json::Json;

@@ -26,7 +26,7 @@ pub(crate) struct Table {
     api_version: Arc<str>,
     kind: Arc<str>,
     /// The kind's name in a path.
-    resource: String,
+    resource: Arc<str>,
     pub(crate) objects: BTreeMap<Arc<str>, BTreeMap<Arc<str>, Arc<Object>>>,
 }
 
@@ -40,6 +40,7 @@ pub struct WatchEvent {
     pub previous: Option<Arc<Object>>,
     /// Whether the write removed it.
     pub deleted: bool,
+    pub(crate) resource: Arc<str>,
 }
 
 impl Table {
@@ -51,7 +52,7 @@ impl Table {
         self.objects.get(namespace)?.get(name)
     }
 
-    fn all(&self) -> impl Iterator<Item = &Arc<Object>> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<Object>> {
         self.objects.values().flat_map(BTreeMap::values)
     }
 }
@@ -156,7 +157,7 @@ impl Server {
     }
 
     pub(crate) fn table(&self, api_version: &str, resource: &str) -> Option<&Table> {
-        self.tables.iter().find(|table| table.resource == resource && *table.api_version == *api_version)
+        self.tables.iter().find(|table| *table.resource == *resource && *table.api_version == *api_version)
     }
 
     pub(crate) fn new_uid(&mut self) -> Arc<str> {
@@ -191,17 +192,18 @@ impl Server {
             self.tables.push(Table {
                 api_version: object.api_version.clone(),
                 kind: object.kind.clone(),
-                resource: plural(&object.kind),
+                resource: plural(&object.kind).into(),
                 objects: BTreeMap::new(),
             });
         }
+        let resource = self.tables[position].resource.clone();
         let names = self.tables[position].objects.entry(object.namespace.clone()).or_default();
         let previous = if deleted {
             names.remove(&object.name)
         } else {
             names.insert(object.name.clone(), object.clone())
         };
-        self.events.push(WatchEvent { object: object.clone(), previous, deleted });
+        self.events.push(WatchEvent { object: object.clone(), previous, deleted, resource });
         object
     }
 }

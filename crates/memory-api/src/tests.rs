@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use jobset_engine::{Config, Watch, WatchEvent as Shown};
 use jobset_planner::Verb::{self, *};
 use serde_json::{Value, json};
 
-use crate::{HttpRequest, Object, Propagation, Server, Status};
+use crate::{Activity, Cluster, HttpRequest, Object, Propagation, Server, Status};
 
 const JOBS: &str = "/apis/batch/v1/namespaces/ns/jobs";
 const JOB: &str = "/apis/batch/v1/namespaces/ns/jobs/j";
@@ -166,4 +167,43 @@ fn a_successor_of_the_same_name_is_another_object() {
     assert_eq!(server.take_events().iter().map(|event| event.deleted).collect::<Vec<_>>(), [true, false]);
     assert_eq!(server.delete(&pod, Propagation::Background, Some(0)), None);
     assert_eq!(server.get("Pod", "ns", "p"), Some(&successor));
+}
+
+#[test]
+fn an_object_that_loses_its_label_leaves_the_watch() {
+    let (mut server, pod) = cluster();
+    for label in [json!("js"), Value::Null] {
+        server.patch(&pod, json!({"metadata": {"labels": {jobset_api::keys::JOBSET_NAME: label}}})).unwrap();
+        assert_eq!(server.list_for(Watch::Pods).len(), usize::from(label.is_string()));
+    }
+    server.remove(&pod);
+    let shown: Vec<_> = server.take_events().iter().filter_map(|event| event.as_watched()).collect();
+    assert!(matches!(shown[..], [(Watch::Pods, Shown::Applied(_)), (Watch::Pods, Shown::Deleted(_))]));
+}
+
+#[test]
+fn a_controller_on_the_server_starts_a_set_and_its_successor_has_nothing_to_write() {
+    let mut cluster = Cluster::new(Server::new(Timestamp::constant(1000, 0)), Config::default());
+    let spec = json!({"network": {"enableDNSHostnames": true}, "replicatedJobs": [{"name": "w", "replicas": 2, "template": job()}]});
+    let metadata = json!({"name": "js", "namespace": "ns"});
+    let set = json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "metadata": metadata, "spec": spec});
+    cluster.server.put(set).unwrap();
+    let mut created = Vec::new();
+    let activities = cluster.settle(|_, writes| {
+        created.extend(
+            writes.iter().filter(|write| write.previous.is_none()).map(|write| write.object.name.to_string()),
+        );
+    });
+    assert!(activities.unwrap().iter().any(|activity| matches!(activity, Activity::Saved(_))));
+    created.sort();
+    assert_eq!(created, ["js", "js", "js-w-0", "js-w-1"]);
+
+    while let Some(time) = cluster.next_wake() {
+        cluster.server.now = time;
+        cluster.settle(|_, _| {}).unwrap();
+    }
+    let version = cluster.server.version();
+    cluster.restart_controller();
+    cluster.settle(|_, _| {}).unwrap();
+    assert_eq!(cluster.server.version(), version);
 }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::StatusCode;
 use axum::routing::post;
 use futures::{StreamExt, stream};
 use jobset_api::Features;
@@ -15,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use crate::reason;
-use crate::review::{Answer, Operation, Review};
+use crate::review::{Answer, Operation, Review, off_thread};
 
 /// Less than the API server's 10 s, so that the user is told which lookup hung.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(7);
@@ -27,30 +26,27 @@ const MAX_FINDINGS: usize = 500;
 /// The mutating and the validating webhook, at their fixed paths. The client looks up existing claims.
 pub fn jobset_routes(client: Client, features: Features) -> Router {
     let validating = async move |review: Review| {
-        let (review, mut findings) = off_thread(move || {
+        let (review, mut findings, claims) = off_thread(move || {
             let findings = validate(&review, features);
-            (review, findings)
+            let claims = match review.operation {
+                Operation::Create => admission::planned_claims(&review.object),
+                Operation::Update | Operation::Other => Vec::new(),
+            };
+            (review, findings, claims)
         })
         .await?;
-        if review.operation == Operation::Create {
-            findings.violations.extend(claim_conflicts(client, &review).await);
-        }
-        Ok::<_, StatusCode>(verdict(&review, findings))
+        findings.violations.extend(claim_conflicts(client, &review.namespace, claims).await);
+        off_thread(move || verdict(review, findings)).await
     };
     Router::new()
         .route(
             "/mutate-jobset-x-k8s-io-v1alpha2-jobset",
-            post(async |review: Review| off_thread(move || mutate(&review)).await),
+            post(async |review: Review| off_thread(move || mutate(review)).await),
         )
         .route("/validate-jobset-x-k8s-io-v1alpha2-jobset", post(validating))
 }
 
-/// A very large set takes long enough to hold up the lease and the watches.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, StatusCode> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
-}
-
-fn mutate(review: &Review) -> Answer {
+fn mutate(mut review: Review) -> Answer {
     let old = match review.operation {
         Operation::Create => None,
         Operation::Update => Some(&review.old_object),
@@ -60,15 +56,14 @@ fn mutate(review: &Review) -> Answer {
     if !undecodable.is_empty() {
         return refusal(review, 400, "BadRequest", &undecodable);
     }
-    let mut set = review.object.clone();
     let warnings = match old {
-        Some(old) => admission::restore(&mut set, old),
+        Some(old) => admission::restore(&mut review.object, old),
         None => {
-            admission::apply_defaults(&mut set);
+            admission::apply_defaults(&mut review.object);
             vec![]
         }
     };
-    with_warnings(review.patched(&set), &warnings)
+    with_warnings(review.allow_with_changes(), &warnings)
 }
 
 fn validate(review: &Review, features: Features) -> Findings {
@@ -79,34 +74,29 @@ fn validate(review: &Review, features: Features) -> Findings {
     }
 }
 
-async fn claim_conflicts(client: Client, review: &Review) -> Vec<Violation> {
+async fn claim_conflicts(client: Client, namespace: &str, claims: Vec<PlannedClaim>) -> Vec<Violation> {
     let resource = ApiResource::erase::<PersistentVolumeClaim>(&());
-    let api = &Api::<DynamicObject>::namespaced_with(client, &review.namespace, &resource);
+    let api = &Api::<DynamicObject>::namespaced_with(client, namespace, &resource);
     let deadline = Instant::now() + LOOKUP_TIMEOUT;
     let look_up = |claim: PlannedClaim| async move {
         match timeout_at(deadline, api.get_opt(claim.name())).await {
             Ok(Ok(None)) => vec![],
             Ok(Ok(Some(existing))) => claim.conflicts_with(&json!(existing)),
-
             Ok(Err(error)) => vec![claim.unknown(&reason(error))],
             Err(_) => vec![claim.unknown("the API server did not answer in time")],
         }
     };
-    stream::iter(admission::planned_claims(&review.object))
-        .map(look_up)
-        .buffered(CONCURRENT_LOOKUPS)
-        .concat()
-        .await
+    stream::iter(claims).map(look_up).buffered(CONCURRENT_LOOKUPS).concat().await
 }
 
-fn verdict(review: &Review, Findings { violations, warnings }: Findings) -> Answer {
+fn verdict(review: Review, Findings { violations, warnings }: Findings) -> Answer {
     let answer =
         if violations.is_empty() { review.allow() } else { refusal(review, 422, "Invalid", &violations) };
     with_warnings(answer, &warnings)
 }
 
 /// kubectl prints the causes, and most other clients the message, so both tell everything.
-fn refusal(review: &Review, code: u16, kind: &str, violations: &[Violation]) -> Answer {
+fn refusal(review: Review, code: u16, kind: &str, violations: &[Violation]) -> Answer {
     let (listed, unlisted) = violations.split_at(violations.len().min(MAX_FINDINGS));
     let mut lines: Vec<String> = listed.iter().map(Violation::to_string).collect();
     let mut causes: Vec<Value> = (listed.iter())
@@ -117,7 +107,7 @@ fn refusal(review: &Review, code: u16, kind: &str, violations: &[Violation]) -> 
         causes.push(json!({"reason": "FieldValueTooMany", "field": "spec", "message": more}));
         lines.push(more);
     }
-    let name = review.object["metadata"]["name"].as_str().unwrap_or_default();
+    let name = review.object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
     let message = format!("JobSet.jobset.x-k8s.io {name:?} is invalid: [{}]", lines.join(", "));
     let Answer(mut answer) = review.deny(code, message);
     answer["status"]["reason"] = kind.into();

@@ -4,6 +4,7 @@ mod certificates;
 #[cfg(test)]
 mod fuzz;
 mod jobset;
+mod memory;
 mod pod;
 mod review;
 mod server;

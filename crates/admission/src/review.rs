@@ -6,24 +6,43 @@
 use axum::Json;
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::response::{ErrorResponse, IntoResponse, Response};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::memory::{self, MAX_PARSED_BYTES, Reservation};
+
 /// The request of an AdmissionReview.
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
+///
+/// Its methods take it by value so that they are called in [`off_thread`]: even dropping a large one takes
+/// long enough to delay other requests.
+#[derive(Debug)]
 pub(crate) struct Review {
-    pub uid: String,
     pub operation: Operation,
-    #[serde(default)]
     pub namespace: String,
-    #[serde(default)]
+    /// A mutating webhook edits this in place, and then calls [`Review::allow_with_changes`].
     pub object: Value,
-    #[serde(default)]
     pub old_object: Value,
+    uid: String,
+    object_as_sent: Box<RawValue>,
+    /// Last, so that it is given back after the objects are dropped.
+    _memory: Reservation,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct UnparsedReview {
+    uid: String,
+    operation: Operation,
+    #[serde(default)]
+    namespace: String,
+    #[serde(default)]
+    object: Box<RawValue>,
+    #[serde(default)]
+    old_object: Box<RawValue>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -39,43 +58,97 @@ pub(crate) enum Operation {
 #[derive(Debug)]
 pub(crate) struct Answer(pub Value);
 
-impl<S: Sync> FromRequest<S> for Review {
-    type Rejection = (StatusCode, String);
+/// Runs work whose length depends on a user's object, away from the thread that serves every connection.
+pub(crate) async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, StatusCode> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+}
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Self::Rejection> {
-        #[derive(Deserialize)]
-        struct Envelope {
-            request: Review,
-        }
-        let bad = |error: &dyn std::error::Error| {
-            (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {error}"))
-        };
-        // The server has already bounded the body.
-        let body =
-            axum::body::to_bytes(request.into_body(), usize::MAX).await.map_err(|error| bad(&error))?;
-        serde_json::from_slice(&body).map(|Envelope { request }| request).map_err(|error| bad(&error))
+impl<S: Sync> FromRequest<S> for Review {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Response> {
+        Self::read(request).await.map_err(|error| Err::<(), _>(error).into_response())
     }
 }
 
 impl Review {
-    pub(crate) fn allow(&self) -> Answer {
+    async fn read(request: Request) -> Result<Self, ErrorResponse> {
+        // The server has already bounded the body.
+        let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.map_err(not_a_review)?;
+        let (review, size) =
+            off_thread(move || UnparsedReview::measure(&body)).await?.map_err(not_a_review)?;
+        let Some(memory) = memory::reserve(size).await else {
+            let message = format!(
+                "the object is too large to review: it would take {} MiB once parsed, and may take at most \
+                 {} MiB; shorten its longest lists",
+                size.div_ceil(1 << 20),
+                MAX_PARSED_BYTES >> 20
+            );
+            return Err(Answer::denied(&review.uid, 413, message).into());
+        };
+        Ok(off_thread(move || review.parse(memory)).await?.map_err(not_a_review)?)
+    }
+
+    pub(crate) fn allow(self) -> Answer {
         Answer(json!({"uid": self.uid, "allowed": true}))
     }
 
-    /// Allows the request, with `object` in place of the one sent.
-    pub(crate) fn patched(&self, object: &Value) -> Answer {
+    /// Allows the request, with a patch for whatever has been changed in `object`.
+    pub(crate) fn allow_with_changes(mut self) -> Answer {
+        // The original is parsed again in place of the old object, so there are never three in memory.
+        self.old_object = Value::Null;
+        let patch = match serde_json::from_str(self.object_as_sent.get()) {
+            Ok(original) => json_patch::diff(&original, &self.object),
+            Err(error) => return self.deny(500, error.to_string()),
+        };
         let Answer(mut answer) = self.allow();
-        let patch = json_patch::diff(&self.object, object);
         if !patch.is_empty() {
             answer["patchType"] = "JSONPatch".into();
-            answer["patch"] = BASE64_STANDARD.encode(json!(patch).to_string()).into();
+            answer["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
         }
         Answer(answer)
     }
 
-    pub(crate) fn deny(&self, code: u16, message: impl Into<String>) -> Answer {
-        let status = json!({"status": "Failure", "code": code, "message": message.into()});
-        Answer(json!({"uid": self.uid, "allowed": false, "status": status}))
+    pub(crate) fn deny(self, code: u16, message: String) -> Answer {
+        Answer::denied(&self.uid, code, message)
+    }
+}
+
+impl UnparsedReview {
+    /// The review in `body`, and the parsed size of the larger of its objects.
+    fn measure(body: &[u8]) -> serde_json::Result<(Self, usize)> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            request: UnparsedReview,
+        }
+        let Envelope { request } = serde_json::from_slice(body)?;
+        let size = memory::parsed_size(&request.object)?.max(memory::parsed_size(&request.old_object)?);
+        Ok((request, size))
+    }
+
+    fn parse(self, memory: Reservation) -> serde_json::Result<Review> {
+        Ok(Review {
+            operation: self.operation,
+            namespace: self.namespace,
+            object: serde_json::from_str(self.object.get())?,
+            old_object: serde_json::from_str(self.old_object.get())?,
+            uid: self.uid,
+            object_as_sent: self.object,
+            _memory: memory,
+        })
+    }
+}
+
+fn not_a_review(error: impl std::error::Error) -> (StatusCode, String) {
+    (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {error}"))
+}
+
+impl Answer {
+    fn denied(uid: &str, code: u16, message: String) -> Self {
+        let status = json!({"status": "Failure", "code": code, "message": message});
+        Self(json!({"uid": uid, "allowed": false, "status": status}))
     }
 }
 

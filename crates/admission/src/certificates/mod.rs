@@ -42,7 +42,7 @@ impl Identity {
     /// not match, the last good pair stays in use.
     pub fn from_dir(dir: PathBuf, shutdown: CancellationToken) -> Self {
         let identity = Self::default();
-        tokio::spawn(shutdown.run_until_cancelled_owned(identity.clone().follow(dir)));
+        tokio::spawn(shutdown.run_until_cancelled_owned(identity.clone().reload_from(dir)));
         identity
     }
 
@@ -50,7 +50,11 @@ impl Identity {
     /// keeps the `caBundle` of both webhook configurations current.
     pub fn from_secret(client: kube::Client, options: SecretOptions, shutdown: CancellationToken) -> Self {
         let identity = Self::default();
-        tokio::spawn(shutdown.run_until_cancelled_owned(secret::keep(client, options, identity.clone())));
+        tokio::spawn(shutdown.run_until_cancelled_owned(secret::keep_in_sync(
+            client,
+            options,
+            identity.clone(),
+        )));
         identity
     }
 
@@ -70,8 +74,8 @@ impl Identity {
     }
 
     /// Polls, because the kubelet swaps a link to the folder's content, which a file watch misses.
-    async fn follow(self, dir: PathBuf) {
-        let (mut loaded, mut trouble) = (None, Trouble::default());
+    async fn reload_from(self, dir: PathBuf) {
+        let (mut loaded, mut errors) = (None, ErrorLog::default());
         loop {
             let outcome = read_files(&dir).await.and_then(|files| {
                 if loaded.as_ref() != Some(&files) {
@@ -81,15 +85,15 @@ impl Identity {
                 }
                 Ok(())
             });
-            trouble
-                .report(outcome.map_err(because(format!("cannot use the certificate in {}", dir.display()))));
+            errors
+                .report(outcome.map_err(context(format!("cannot use the certificate in {}", dir.display()))));
             tokio::time::sleep(RELOAD_PERIOD).await;
         }
     }
 }
 
 async fn read_files(dir: &Path) -> Result<(Vec<u8>, Vec<u8>), CertificateError> {
-    let read = async |name| tokio::fs::read(dir.join(name)).await.map_err(because(name));
+    let read = async |name| tokio::fs::read(dir.join(name)).await.map_err(context(name));
     Ok((read("tls.crt").await?, read("tls.key").await?))
 }
 
@@ -100,18 +104,20 @@ impl ResolvesServerCert for Identity {
 }
 
 /// Puts what was being done before an error.
-fn because<E: ToString>(doing: impl Into<String>) -> impl FnOnce(E) -> CertificateError {
+fn context<E: ToString>(doing: impl Into<String>) -> impl FnOnce(E) -> CertificateError {
     move |error| CertificateError(format!("{}: {}", doing.into(), error.to_string()))
 }
 
 /// Logs an error once, however often it comes again.
 #[derive(Default)]
-struct Trouble(Option<String>);
+struct ErrorLog(Option<String>);
 
-impl Trouble {
+impl ErrorLog {
     fn report(&mut self, outcome: Result<(), CertificateError>) {
         let error = outcome.err().map(|error| error.0);
-        if let Some(error) = error.as_ref().filter(|error| self.0.as_ref() != Some(error)) {
+        if error != self.0
+            && let Some(error) = &error
+        {
             warn!("{error}; trying again");
         }
         self.0 = error;

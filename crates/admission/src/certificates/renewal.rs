@@ -10,7 +10,7 @@ use super::x509::{self, Authority, Certificate, YEAR};
 
 /// The four values of the Secret, as PEM.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Material {
+pub(super) struct SecretData {
     /// The CAs to trust. The first is the one that `ca_key` belongs to.
     pub ca_crt: String,
     pub ca_key: String,
@@ -18,7 +18,7 @@ pub(super) struct Material {
     pub tls_key: String,
 }
 
-impl Material {
+impl SecretData {
     /// The content to store in place of this, if any. `is_trusted` says that the API servers have
     /// had time to take in `ca_crt`.
     pub(super) fn next(
@@ -80,11 +80,11 @@ mod tests {
         UNIX_EPOCH + Duration::from_hours(24 * (20_000 + number))
     }
 
-    fn fresh() -> Material {
-        Material::default().next(NAME, day(0), false).unwrap().unwrap()
+    fn fresh() -> SecretData {
+        SecretData::default().next(NAME, day(0), false).unwrap().unwrap()
     }
 
-    fn verifies(serving: &Material, trusting: &Material, now: SystemTime) -> bool {
+    fn verifies(serving: &SecretData, trusting: &SecretData, now: SystemTime) -> bool {
         let authorities = Certificate::all(&trusting.ca_crt);
         Certificate::all(&serving.tls_crt)[0].is_trusted(
             authorities.iter().filter(|ca| ca.is_valid(now)),
@@ -95,15 +95,15 @@ mod tests {
 
     #[test]
     fn for_thirty_years_replicas_and_bundles_one_step_apart_agree() {
-        let (mut material, mut new_authorities, mut renewals) = (fresh(), 0, 0);
+        let (mut content, mut new_authorities, mut renewals) = (fresh(), 0, 0);
         for now in (0..30 * 365).step_by(30).map(day) {
-            assert!(verifies(&material, &material, now));
-            while let Some(next) = material.next(NAME, now, true).unwrap() {
-                assert!(verifies(&material, &next, now) && verifies(&next, &material, now));
+            assert!(verifies(&content, &content, now));
+            while let Some(next) = content.next(NAME, now, true).unwrap() {
+                assert!(verifies(&content, &next, now) && verifies(&next, &content, now));
                 assert!(Certificate::all(&next.ca_crt).len() <= 2, "expired CAs are dropped");
-                new_authorities += usize::from(next.ca_key != material.ca_key);
-                renewals += usize::from(next.tls_crt != material.tls_crt);
-                material = next;
+                new_authorities += usize::from(next.ca_key != content.ca_key);
+                renewals += usize::from(next.tls_crt != content.tls_crt);
+                content = next;
             }
         }
         assert_eq!(new_authorities, 4);
@@ -112,7 +112,7 @@ mod tests {
 
     #[test]
     fn a_new_authority_signs_only_once_it_is_trusted() {
-        let unusable_key = Material { ca_key: "of a kind that we cannot read".into(), ..fresh() };
+        let unusable_key = SecretData { ca_key: "of a kind that we cannot read".into(), ..fresh() };
         assert!(unusable_key.next(NAME, day(1), true).unwrap().is_none(), "a good certificate is kept");
         let staged = unusable_key.next(NAME, day(300), true).unwrap().unwrap();
         assert_eq!(staged.tls_crt, unusable_key.tls_crt);
@@ -123,14 +123,14 @@ mod tests {
     #[test]
     fn what_cannot_be_served_is_replaced_at_once() {
         let (good, other) = (fresh(), fresh());
-        let misnamed = Material::default().next("other.system.svc", day(0), false).unwrap().unwrap();
+        let misnamed = SecretData::default().next("other.system.svc", day(0), false).unwrap().unwrap();
         for (what, broken, now) in [
             ("expired", good.clone(), day(400)),
             ("expired with its CA", good.clone(), day(4000)),
             ("another name", misnamed, day(0)),
-            ("another key", Material { tls_key: other.tls_key, ..good.clone() }, day(0)),
-            ("another CA", Material { ca_crt: other.ca_crt, ..good.clone() }, day(0)),
-            ("garbage", Material { tls_crt: "-----END CERTIFICATE-----".into(), ..good }, day(0)),
+            ("another key", SecretData { tls_key: other.tls_key, ..good.clone() }, day(0)),
+            ("another CA", SecretData { ca_crt: other.ca_crt, ..good.clone() }, day(0)),
+            ("garbage", SecretData { tls_crt: "-----END CERTIFICATE-----".into(), ..good }, day(0)),
         ] {
             let next = broken.next(NAME, now, false).unwrap().expect(what);
             assert!(verifies(&next, &next, now), "{what}");

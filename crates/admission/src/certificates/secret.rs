@@ -18,15 +18,15 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use tracing::info;
 
-use super::renewal::Material;
-use super::{CertificateError, Identity, Trouble, because, x509};
+use super::renewal::SecretData;
+use super::{CertificateError, ErrorLog, Identity, context, x509};
 use crate::reason;
 
 const PERIOD: Duration = Duration::from_secs(5);
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
 
 /// How long API servers get to take in a `caBundle`. They watch it, and usually need milliseconds.
-const SETTLING: Duration = Duration::from_secs(9);
+const BUNDLE_PROPAGATION: Duration = Duration::from_secs(9);
 
 /// Where the certificate is kept, and what it is for.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ impl SecretOptions {
     }
 }
 
-struct Keeper {
+struct SecretSync {
     options: SecretOptions,
     identity: Identity,
     secrets: Api<Secret>,
@@ -52,9 +52,9 @@ struct Keeper {
     published: Option<(String, Instant)>,
 }
 
-pub(super) async fn keep(client: Client, options: SecretOptions, identity: Identity) {
+pub(super) async fn keep_in_sync(client: Client, options: SecretOptions, identity: Identity) {
     let api = |resource| Api::all_with(client.clone(), &resource);
-    let mut keeper = Keeper {
+    let mut sync = SecretSync {
         configurations: [
             (
                 api(ApiResource::erase::<MutatingWebhookConfiguration>(&())),
@@ -70,16 +70,16 @@ pub(super) async fn keep(client: Client, options: SecretOptions, identity: Ident
         identity,
         published: None,
     };
-    let mut trouble = Trouble::default();
+    let mut errors = ErrorLog::default();
     loop {
-        let outcome = keeper.pass().await;
+        let outcome = sync.pass().await;
         let pause = if outcome.is_ok() { PERIOD } else { RETRY_PERIOD };
-        trouble.report(outcome);
+        errors.report(outcome);
         sleep(pause).await;
     }
 }
 
-impl Keeper {
+impl SecretSync {
     async fn pass(&mut self) -> Result<(), CertificateError> {
         let published = self.published.take();
         // Read before the Secret, so that a bundle older than theirs fails the conditional update.
@@ -87,26 +87,26 @@ impl Keeper {
         let configurations =
             <[_; 2]>::from(tokio::join!(first.get_opt(first_name), second.get_opt(second_name)));
 
-        let (material, renewal) = self.renew(published.as_ref()).await?;
+        let (content, renewal) = self.renew(published.as_ref()).await?;
         let (mut outcome, mut was_current) = (renewal, true);
         for ((api, name), configuration) in self.configurations.iter().zip(configurations) {
             let result = match configuration {
                 Ok(Some(configuration)) => {
-                    self.publish(api, name, configuration, &material.ca_crt).await.map_err(reason)
+                    self.publish(api, name, configuration, &content.ca_crt).await.map_err(reason)
                 }
                 Ok(None) => Err("it does not exist".into()),
                 Err(error) => Err(reason(error)),
             };
             was_current &= result == Ok(false);
             outcome =
-                outcome.and(result.map(drop).map_err(because(format!("cannot set the caBundle of {name}"))));
+                outcome.and(result.map(drop).map_err(context(format!("cannot set the caBundle of {name}"))));
         }
-        if self.identity.present(x509::key_pair(material.tls_crt.as_bytes(), material.tls_key.as_bytes())?) {
+        if self.identity.present(x509::key_pair(content.tls_crt.as_bytes(), content.tls_key.as_bytes())?) {
             info!(secret = self.options.secret, "loaded the serving certificate");
         }
         outcome?;
-        let unchanged = published.filter(|(bundle, _)| was_current && *bundle == material.ca_crt);
-        self.published = unchanged.or(Some((material.ca_crt, Instant::now())));
+        let unchanged = published.filter(|(bundle, _)| was_current && *bundle == content.ca_crt);
+        self.published = unchanged.or(Some((content.ca_crt, Instant::now())));
         Ok(())
     }
 
@@ -114,27 +114,30 @@ impl Keeper {
     async fn renew(
         &self,
         published: Option<&(String, Instant)>,
-    ) -> Result<(Material, Result<(), CertificateError>), CertificateError> {
+    ) -> Result<(SecretData, Result<(), CertificateError>), CertificateError> {
         let SecretOptions { namespace, service, secret: name } = &self.options;
-        let failed = |verb| because(format!("cannot {verb} the Secret {namespace}/{name}"));
+        let failed = |verb| context(format!("cannot {verb} the Secret {namespace}/{name}"));
         loop {
             let mut secret = self.secrets.get(name).await.map_err(reason).map_err(failed("read"))?;
             let data = secret.data.get_or_insert_default();
-            let mut stored = Material::default();
-            for (key, value) in slots(&mut stored) {
+            let mut stored = SecretData::default();
+            for (key, value) in values_by_key(&mut stored) {
                 *value = data
                     .get(key)
                     .map(|bytes| String::from_utf8_lossy(&bytes.0).into_owned())
                     .unwrap_or_default();
             }
-            let is_trusted = published
-                .is_some_and(|(bundle, since)| *bundle == stored.ca_crt && since.elapsed() >= SETTLING);
+            let is_trusted = published.is_some_and(|(bundle, since)| {
+                *bundle == stored.ca_crt && since.elapsed() >= BUNDLE_PROPAGATION
+            });
             let Some(mut next) =
                 stored.next(&format!("{service}.{namespace}.svc"), SystemTime::now(), is_trusted)?
             else {
                 return Ok((stored, Ok(())));
             };
-            data.extend(slots(&mut next).map(|(key, value)| (key.into(), ByteString(value.clone().into()))));
+            data.extend(
+                values_by_key(&mut next).map(|(key, value)| (key.into(), ByteString(value.clone().into()))),
+            );
             match self.secrets.replace(name, &params(), &secret).await {
                 Ok(_) => {
                     info!(
@@ -183,8 +186,8 @@ impl Keeper {
     }
 }
 
-fn slots(material: &mut Material) -> [(&'static str, &mut String); 4] {
-    let Material { ca_crt, ca_key, tls_crt, tls_key } = material;
+fn values_by_key(content: &mut SecretData) -> [(&'static str, &mut String); 4] {
+    let SecretData { ca_crt, ca_key, tls_crt, tls_key } = content;
     [("ca.crt", ca_crt), ("ca.key", ca_key), ("tls.crt", tls_crt), ("tls.key", tls_key)]
 }
 

@@ -15,7 +15,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::sign::CertifiedKey;
 
-use super::{CertificateError, because};
+use super::{CertificateError, context};
 use crate::provider;
 
 pub(super) const YEAR: Duration = Duration::from_hours(365 * 24);
@@ -91,7 +91,7 @@ impl Authority {
             let key = KeyPair::generate()?;
             Ok(Self { certificate: params.self_signed(&key)?.pem(), issuer: Issuer::new(params, key) })
         };
-        make().map_err(because::<rcgen::Error>("cannot make a CA"))
+        make().map_err(context::<rcgen::Error>("cannot make a CA"))
     }
 
     /// `None` unless the key is of a kind that we can sign with, and belongs to the certificate.
@@ -120,7 +120,7 @@ impl Authority {
             let key = KeyPair::generate()?;
             Ok((params.signed_by(&key, &self.issuer)?.pem(), key.serialize_pem()))
         };
-        make().map_err(because::<rcgen::Error>(format!("cannot make a certificate for {dns_name}")))
+        make().map_err(context::<rcgen::Error>(format!("cannot make a certificate for {dns_name}")))
     }
 }
 
@@ -145,7 +145,7 @@ fn since_epoch(time: SystemTime) -> Duration {
 /// A chain and its key, from PEM, if they belong together.
 pub(super) fn key_pair(chain: &[u8], key: &[u8]) -> Result<CertifiedKey, CertificateError> {
     let chain =
-        CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().map_err(because("tls.crt"))?;
-    let key = PrivateKeyDer::from_pem_slice(key).map_err(because("tls.key"))?;
-    CertifiedKey::from_der(chain, key, &provider()).map_err(because("tls.crt and tls.key are no pair"))
+        CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().map_err(context("tls.crt"))?;
+    let key = PrivateKeyDer::from_pem_slice(key).map_err(context("tls.key"))?;
+    CertifiedKey::from_der(chain, key, &provider()).map_err(context("tls.crt and tls.key are no pair"))
 }

@@ -7,25 +7,25 @@ const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
 /// A pod's part in exclusive placement.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Role<'a> {
+#[derive(Debug, PartialEq)]
+pub(super) enum Role {
     /// Not a JobSet's, or placed by the node-selector strategy.
     Untouched,
     /// Shares its domain with anyone.
     Ordinary,
     /// Pod 0, for which the scheduler picks a free domain.
-    Leader { topology: &'a str },
+    Leader { topology: String },
     /// Goes where its leader went, which is much cheaper to schedule than an affinity.
-    Follower { topology: &'a str },
+    Follower { topology: String },
 }
 
-impl<'a> Role<'a> {
-    pub(super) fn of(pod: &'a Value) -> Self {
+impl Role {
+    pub(super) fn of(pod: &Value) -> Self {
         let annotation = |key: &str| pod["metadata"]["annotations"][key].as_str();
         if annotation(keys::JOBSET_NAME).is_none() || annotation(keys::NODE_SELECTOR_STRATEGY).is_some() {
             return Self::Untouched;
         }
-        match annotation(keys::EXCLUSIVE_TOPOLOGY) {
+        match annotation(keys::EXCLUSIVE_TOPOLOGY).map(str::to_owned) {
             None => Self::Ordinary,
             Some(topology) if annotation(COMPLETION_INDEX) == Some("0") => Self::Leader { topology },
             Some(topology) => Self::Follower { topology },
@@ -46,7 +46,7 @@ fn priority(pod: &Value) -> Option<String> {
 
 pub(super) fn label_priority(pod: &mut Value) {
     if let Some(priority) = priority(pod) {
-        *slot(pod, &["metadata", "labels", keys::PRIORITY]) = priority.into();
+        *field_at(pod, &["metadata", "labels", keys::PRIORITY]) = priority.into();
     }
 }
 
@@ -54,18 +54,20 @@ pub(super) fn label_priority(pod: &mut Value) {
 pub(super) fn lead(pod: &mut Value, topology: &str) {
     let job = pod["metadata"]["labels"][keys::JOB_KEY].as_str().unwrap_or_default().to_owned();
     let own = vec![json!({"key": keys::JOB_KEY, "operator": "In", "values": [job]})];
-    let mut rivals = vec![
+    let mut other_jobs = vec![
         json!({"key": keys::JOB_KEY, "operator": "Exists"}),
         json!({"key": keys::JOB_KEY, "operator": "NotIn", "values": [job]}),
     ];
-    rivals.extend(priority(pod).map(|own| json!({"key": keys::PRIORITY, "operator": "In", "values": [own]})));
-    for (kind, expressions) in [("podAffinity", own), ("podAntiAffinity", rivals)] {
+    if let Some(priority) = priority(pod) {
+        other_jobs.push(json!({"key": keys::PRIORITY, "operator": "In", "values": [priority]}));
+    }
+    for (kind, expressions) in [("podAffinity", own), ("podAntiAffinity", other_jobs)] {
         let term = json!({
             "labelSelector": {"matchExpressions": expressions},
             "topologyKey": topology,
             "namespaceSelector": {},
         });
-        match slot(pod, &["spec", "affinity", kind, REQUIRED]) {
+        match field_at(pod, &["spec", "affinity", kind, REQUIRED]) {
             // The API server may call a webhook twice.
             Value::Array(terms) if terms.contains(&term) => {}
             Value::Array(terms) => terms.push(term),
@@ -75,11 +77,11 @@ pub(super) fn lead(pod: &mut Value, topology: &str) {
 }
 
 pub(super) fn follow(pod: &mut Value, topology: &str, domain: &str) {
-    *slot(pod, &["spec", "nodeSelector", topology]) = domain.into();
+    *field_at(pod, &["spec", "nodeSelector", topology]) = domain.into();
 }
 
 /// The value at `path`, made if need be. Plain indexing would panic on a value that is no object.
-fn slot<'a>(root: &'a mut Value, path: &[&str]) -> &'a mut Value {
+fn field_at<'a>(root: &'a mut Value, path: &[&str]) -> &'a mut Value {
     path.iter().fold(root, |parent, key| {
         if !parent.is_object() {
             *parent = json!({});
@@ -101,9 +103,9 @@ mod tests {
             (vec![rack], Role::Untouched),
             (vec![set, rack, (keys::NODE_SELECTOR_STRATEGY, "")], Role::Untouched),
             (vec![set, (COMPLETION_INDEX, "0")], Role::Ordinary),
-            (vec![set, rack, (COMPLETION_INDEX, "0")], Role::Leader { topology: "rack" }),
-            (vec![set, rack, (COMPLETION_INDEX, "10")], Role::Follower { topology: "rack" }),
-            (vec![set, rack], Role::Follower { topology: "rack" }),
+            (vec![set, rack, (COMPLETION_INDEX, "0")], Role::Leader { topology: "rack".into() }),
+            (vec![set, rack, (COMPLETION_INDEX, "10")], Role::Follower { topology: "rack".into() }),
+            (vec![set, rack], Role::Follower { topology: "rack".into() }),
         ] {
             let pod = json!({"metadata": {"annotations": Value::from_iter(annotations)}});
             assert_eq!(Role::of(&pod), expected, "{pod}");

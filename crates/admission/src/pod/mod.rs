@@ -4,11 +4,11 @@ mod decide;
 
 use std::sync::Arc;
 
-use axum::{Router, extract::State, routing::post};
+use axum::{Router, extract::State, http::StatusCode, routing::post};
 use serde_json::Value;
 
 use self::decide::Role;
-use crate::review::{Answer, Operation, Review};
+use crate::review::{Answer, Operation, Review, off_thread};
 
 /// Knows which topology domain each exclusive Job has taken.
 pub trait Domains: Send + Sync + 'static {
@@ -24,7 +24,7 @@ pub fn pod_routes<D: Domains>(domains: Arc<D>) -> Router {
         .with_state(domains)
 }
 
-fn role(review: &Review) -> Role<'_> {
+fn role(review: &Review) -> Role {
     if review.operation == Operation::Create { Role::of(&review.object) } else { Role::Untouched }
 }
 
@@ -32,39 +32,42 @@ async fn domain(domains: &impl Domains, pod: &Value) -> Result<String, String> {
     domains.of_job(decide::owner(pod).ok_or("it belongs to no Job")?).await
 }
 
-fn refuse(review: &Review, why: &str) -> Answer {
-    review.deny(403, format!("exclusive placement holds this pod back: {why}"))
+async fn refuse(review: Review, why: String) -> Result<Answer, StatusCode> {
+    off_thread(move || review.deny(403, format!("exclusive placement holds this pod back: {why}"))).await
 }
 
-async fn mutate<D: Domains>(State(domains): State<Arc<D>>, review: Review) -> Answer {
-    let mut pod = review.object.clone();
+async fn mutate<D: Domains>(State(domains): State<Arc<D>>, mut review: Review) -> Result<Answer, StatusCode> {
     match role(&review) {
-        Role::Untouched => return review.allow(),
+        Role::Untouched => return off_thread(move || review.allow()).await,
         Role::Ordinary => {}
-        Role::Leader { topology } => decide::lead(&mut pod, topology),
-        Role::Follower { topology } => match domain(&*domains, &pod).await {
-            Ok(domain) => decide::follow(&mut pod, topology, &domain),
-            Err(why) => return refuse(&review, &why),
+        Role::Leader { topology } => decide::lead(&mut review.object, &topology),
+        Role::Follower { topology } => match domain(&*domains, &review.object).await {
+            Ok(domain) => decide::follow(&mut review.object, &topology, &domain),
+            Err(why) => return refuse(review, why).await,
         },
     }
-    decide::label_priority(&mut pod);
-    review.patched(&pod)
+    decide::label_priority(&mut review.object);
+    off_thread(move || review.allow_with_changes()).await
 }
 
 /// Another webhook may have changed the selector since.
-async fn validate<D: Domains>(State(domains): State<Arc<D>>, review: Review) -> Answer {
-    let Role::Follower { topology } = role(&review) else { return review.allow() };
-    match domain(&*domains, &review.object).await {
-        Ok(domain) if review.object["spec"]["nodeSelector"][topology] == domain => review.allow(),
-        Ok(domain) => {
-            refuse(&review, &format!("spec.nodeSelector[{topology}] must be {domain:?}, like its leader's"))
+async fn validate<D: Domains>(State(domains): State<Arc<D>>, review: Review) -> Result<Answer, StatusCode> {
+    if let Role::Follower { topology } = role(&review) {
+        let domain = match domain(&*domains, &review.object).await {
+            Ok(domain) => domain,
+            Err(why) => return refuse(review, why).await,
+        };
+        if review.object["spec"]["nodeSelector"][&topology] != domain {
+            let why = format!("spec.nodeSelector[{topology}] must be {domain:?}, like its leader's");
+            return refuse(review, why).await;
         }
-        Err(why) => refuse(&review, &why),
     }
+    off_thread(move || review.allow()).await
 }
 
 #[cfg(test)]
 mod tests {
+    use axum::extract::{FromRequest, Request};
     use jobset_api::keys;
     use serde_json::json;
 
@@ -78,7 +81,7 @@ mod tests {
         }
     }
 
-    fn follower(operation: Operation, job: Option<&str>, selected: Option<&str>) -> Review {
+    async fn follower(operation: &str, job: Option<&str>, selected: Option<&str>) -> Review {
         let object = json!({
             "metadata": {
                 "annotations": {keys::JOBSET_NAME: "js", keys::EXCLUSIVE_TOPOLOGY: "rack"},
@@ -86,22 +89,28 @@ mod tests {
             },
             "spec": {"nodeSelector": {"rack": selected}},
         });
-        Review { uid: String::new(), operation, namespace: String::new(), object, old_object: Value::Null }
+        let body = json!({"request": {"uid": "u", "operation": operation, "object": object}});
+        Review::from_request(Request::new(body.to_string().into()), &()).await.unwrap()
     }
 
     #[tokio::test]
     async fn a_new_follower_needs_a_leader_and_must_keep_its_selector() {
         for (operation, job, selected, allowed) in [
-            (Operation::Create, Some("placed"), Some("a"), [true, true]),
-            (Operation::Create, Some("placed"), Some("b"), [true, false]),
-            (Operation::Create, Some("placed"), None, [true, false]),
-            (Operation::Create, Some("other"), Some("a"), [false, false]),
-            (Operation::Create, None, Some("a"), [false, false]),
-            (Operation::Update, None, None, [true, true]),
+            ("CREATE", Some("placed"), Some("a"), [true, true]),
+            ("CREATE", Some("placed"), Some("b"), [true, false]),
+            ("CREATE", Some("placed"), None, [true, false]),
+            ("CREATE", Some("other"), Some("a"), [false, false]),
+            ("CREATE", None, Some("a"), [false, false]),
+            ("UPDATE", None, None, [true, true]),
         ] {
             let (state, review) = (State(Arc::new(OneJob)), || follower(operation, job, selected));
-            let answers = [mutate(state.clone(), review()).await, validate(state, review()).await];
-            assert_eq!(answers.map(|answer| answer.0["allowed"] == true), allowed, "{:?}", review());
+            let answers =
+                [mutate(state.clone(), review().await).await, validate(state, review().await).await];
+            assert_eq!(
+                answers.map(|answer| answer.unwrap().0["allowed"] == true),
+                allowed,
+                "{job:?} {selected:?}"
+            );
         }
     }
 }

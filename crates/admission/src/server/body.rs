@@ -1,88 +1,79 @@
-//! Reads request bodies within bounds on size, time and total memory.
+//! Limits on request bodies: on the size of each, the time it takes to arrive, and their total size.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::Body;
-use axum::http::header::CONNECTION;
-use axum::http::{Request, StatusCode};
-use axum::response::{IntoResponse, Response};
-use http_body_util::BodyExt;
-use hyper::body::{Body as _, Incoming};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use axum::body::{Bytes, HttpBody};
+use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
+use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{Response, Result};
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use tower::ServiceExt;
 
 /// A review holds two objects, and the API server takes none over 3 MiB.
-const MAX_BYTES: usize = 6 << 20;
+const MAX_BYTES: u32 = 6 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Bodies up to this size, as nearly all are, share nothing, so large ones cannot starve them.
-const SMALL_BYTES: usize = 128 << 10;
+/// Bodies up to this size, as nearly all are, never wait for larger ones.
+const SMALL_BYTES: u32 = 128 << 10;
 /// What all larger bodies may hold together.
-const POOL_BYTES: usize = 64 << 20;
-/// Parsed JSON is many times the size of its text, so few large bodies are handled at once.
-const LARGE_HANDLERS: usize = 2;
+const POOL_BYTES: usize = 24 << 20;
 
-pub(super) struct Bodies {
-    pool: Semaphore,
-    large_handlers: Semaphore,
+pub(super) fn with_limits(router: Router) -> Router {
+    let pool = Arc::new(Semaphore::new(POOL_BYTES));
+    router.layer(from_fn_with_state(pool, read_whole_body)).layer(DefaultBodyLimit::max(MAX_BYTES as usize))
 }
 
-impl Default for Bodies {
-    fn default() -> Self {
-        Self { pool: Semaphore::new(POOL_BYTES), large_handlers: Semaphore::new(LARGE_HANDLERS) }
-    }
+async fn read_whole_body(
+    State(pool): State<Arc<Semaphore>>,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
+    // A body of unknown length may turn out to be the largest allowed.
+    let length = request.body().size_hint().exact().unwrap_or(MAX_BYTES.into());
+    let Ok(length @ ..=MAX_BYTES) = u32::try_from(length) else {
+        return Err(
+            (StatusCode::PAYLOAD_TOO_LARGE, format!("the body may be at most {MAX_BYTES} bytes")).into()
+        );
+    };
+    let _reserved = timeout(READ_TIMEOUT, pool.acquire_many(if length > SMALL_BYTES { length } else { 0 }))
+        .await
+        .map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, "too many large requests at once"))?;
+
+    let (head, body) = request.into_parts();
+    let bytes = timeout(READ_TIMEOUT, Bytes::from_request(Request::from_parts(head.clone(), body), &()))
+        .await
+        .map_err(|_| (StatusCode::REQUEST_TIMEOUT, format!("the body took over {READ_TIMEOUT:?}")))??;
+    Ok(next.run(Request::from_parts(head, bytes.into())).await)
 }
 
-impl Bodies {
-    pub(super) async fn read_and_route(&self, request: Request<Incoming>, router: Router) -> Response {
-        let (head, body) = request.into_parts();
-        let (bytes, share) = match timeout(READ_TIMEOUT, self.read(body)).await {
-            Ok(Ok(read)) => read,
-            Ok(Err(refusal)) => return *refusal,
-            Err(_) => {
-                return *refuse(StatusCode::REQUEST_TIMEOUT, format!("the body took over {READ_TIMEOUT:?}"));
-            }
+#[cfg(test)]
+mod tests {
+    use axum::body::Body;
+    use axum::routing::post;
+    use tower::ServiceExt;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_full_pool_holds_up_only_large_bodies() {
+        let routes =
+            Router::new().route("/hang", post(std::future::pending::<()>)).route("/", post(async || {}));
+        let router = with_limits(routes);
+        let send = |path: &str, bytes: u32| {
+            router.clone().oneshot(Request::post(path).body(Body::from(vec![0; bytes as usize])).unwrap())
         };
-        let _turn = if share.is_some() { self.large_handlers.acquire().await.ok() } else { None };
-        let Ok(response) = router.oneshot(Request::from_parts(head, Body::from(bytes))).await;
-        response
-    }
+        let hanging: Vec<_> =
+            (0..POOL_BYTES / MAX_BYTES as usize).map(|_| tokio::spawn(send("/hang", MAX_BYTES))).collect();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        assert_eq!(send("/", SMALL_BYTES + 1).await.unwrap().status(), StatusCode::SERVICE_UNAVAILABLE);
 
-    /// The body, and its share of the pool if it is large.
-    async fn read(
-        &self,
-        mut body: Incoming,
-    ) -> Result<(Vec<u8>, Option<SemaphorePermit<'_>>), Box<Response>> {
-        let (mut bytes, mut share) = (Vec::new(), None::<SemaphorePermit>);
-        loop {
-            if body.size_hint().lower().saturating_add(bytes.len() as u64) > MAX_BYTES as u64 {
-                return Err(refuse(
-                    StatusCode::PAYLOAD_TOO_LARGE,
-                    format!("the body may be at most {MAX_BYTES} bytes"),
-                ));
-            }
-            let Some(frame) = body.frame().await else { return Ok((bytes, share)) };
-            let frame = frame.map_err(|error| refuse(StatusCode::BAD_REQUEST, error.to_string()))?;
-            let Ok(data) = frame.into_data() else { continue };
-            bytes.extend_from_slice(&data);
-            if bytes.len() > SMALL_BYTES {
-                let more =
-                    u32::try_from(data.len()).ok().and_then(|count| self.pool.try_acquire_many(count).ok());
-                let more = more.ok_or_else(|| {
-                    refuse(StatusCode::SERVICE_UNAVAILABLE, "too many large requests at once".into())
-                })?;
-                match &mut share {
-                    Some(share) => share.merge(more),
-                    None => share = Some(more),
-                }
-            }
-        }
+        let waiting = tokio::spawn(send("/", MAX_BYTES));
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        assert_eq!(send("/", SMALL_BYTES).await.unwrap().status(), StatusCode::OK);
+        assert!(!waiting.is_finished());
+        hanging[0].abort();
+        assert_eq!(waiting.await.unwrap().unwrap().status(), StatusCode::OK);
     }
-}
-
-/// The rest of the body is never read, so the connection cannot be used again.
-fn refuse(status: StatusCode, reason: String) -> Box<Response> {
-    Box::new((status, [(CONNECTION, "close")], reason).into_response())
 }

@@ -1,30 +1,34 @@
 //! An HTTPS server that slow, idle or oversized requests cannot exhaust.
+//!
+//! `axum::serve` has no TLS and no limit on connections or headers, so this joins its parts by hand:
+//! axum's listener, tokio-rustls' acceptor, hyper's connection and hyper-util's graceful shutdown.
 
 mod body;
-mod seats;
+mod connection_limit;
 mod tls;
 
-use std::convert::Infallible;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
+use axum::serve::Listener;
+use axum::{BoxError, Router};
 use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-use tracing::{debug, warn};
+use tower::ServiceBuilder;
+use tracing::debug;
 
-use self::body::Bodies;
-use self::seats::{Seat, Seats};
+use self::connection_limit::ConnectionLimit;
 pub use self::tls::{TlsError, TlsOptions};
-use crate::Identity;
+use crate::certificates::Identity;
 
-const MAX_CONNECTIONS: usize = 512;
+const MAX_CONNECTIONS: NonZeroUsize = NonZeroUsize::new(512).unwrap();
 const MAX_HEADER_BYTES: usize = 64 << 10;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -38,72 +42,65 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(8);
 struct Server {
     acceptor: TlsAcceptor,
     router: Router,
-    bodies: Bodies,
+    connections: ConnectionLimit,
     shutdown: CancellationToken,
 }
 
 /// Serves until `shutdown` fires and the requests under way are answered. Handlers get whole bodies.
 pub async fn serve(
-    listener: TcpListener,
+    mut listener: TcpListener,
     router: Router,
     identity: Identity,
     tls: TlsOptions,
     shutdown: CancellationToken,
 ) {
-    let server =
-        Arc::new(Server { acceptor: tls.acceptor(identity), router, bodies: Bodies::default(), shutdown });
-    let (seats, connections) = (Seats::new(MAX_CONNECTIONS), TaskTracker::new());
-    while let Some(accepted) = server.shutdown.run_until_cancelled(listener.accept()).await {
-        match accepted {
-            Ok((stream, peer)) => {
-                let (server, seat) = (server.clone(), seats.take());
-                connections.spawn(async move {
-                    if let Some(Err(error)) =
-                        seat.lost.run_until_cancelled(server.converse(stream, &seat)).await
-                    {
-                        debug!(%peer, %error, "connection ended");
-                    }
-                });
-                // Lets a connection that lost its seat close before the next one is opened.
-                tokio::task::yield_now().await;
+    let server = Arc::new(Server {
+        acceptor: tls.acceptor(identity),
+        router: body::with_limits(router),
+        connections: ConnectionLimit::new(MAX_CONNECTIONS),
+        shutdown,
+    });
+    let graceful = GracefulShutdown::new();
+    for id in 0.. {
+        let Some((stream, peer)) = server.shutdown.run_until_cancelled(Listener::accept(&mut listener)).await
+        else {
+            break;
+        };
+        let (server, must_close, watcher) =
+            (server.clone(), server.connections.opened(id), graceful.watcher());
+        tokio::spawn(async move {
+            if let Some(Err(error)) =
+                must_close.run_until_cancelled(server.connection(id, stream, watcher)).await
+            {
+                debug!(%peer, %error, "connection ended");
             }
-            Err(error) => {
-                warn!(%error, "cannot accept a connection");
-                sleep(Duration::from_millis(100)).await;
-            }
-        }
+            server.connections.closed(id);
+        });
+        // Lets a connection that is over the limit close before the next one is opened.
+        tokio::task::yield_now().await;
     }
     drop(listener);
-    connections.close();
-    if timeout(DRAIN_TIMEOUT, connections.wait()).await.is_err() {
-        seats.clear();
+    if timeout(DRAIN_TIMEOUT, graceful.shutdown()).await.is_err() {
+        server.connections.close_all();
     }
 }
 
 impl Server {
-    async fn converse(
-        &self,
-        stream: TcpStream,
-        seat: &Seat,
-    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    async fn connection(&self, id: u64, stream: TcpStream, watcher: Watcher) -> Result<(), BoxError> {
         stream.set_nodelay(true)?;
         let handshake = timeout(HANDSHAKE_TIMEOUT, self.acceptor.accept(stream));
         let Some(stream) = self.shutdown.run_until_cancelled(handshake).await else { return Ok(()) };
-        let service = service_fn(|request| async {
-            seat.touch();
-            Ok::<_, Infallible>(self.bodies.read_and_route(request, self.router.clone()).await)
-        });
-        let mut connection = std::pin::pin!(
-            http1::Builder::new()
-                .timer(TokioTimer::new())
-                .header_read_timeout(HEADER_TIMEOUT)
-                .max_buf_size(MAX_HEADER_BYTES)
-                .serve_connection(TokioIo::new(stream??), service)
-        );
-        if let Some(ended) = self.shutdown.run_until_cancelled(connection.as_mut()).await {
-            return Ok(ended?);
-        }
-        connection.as_mut().graceful_shutdown();
-        Ok(connection.await?)
+        let service = ServiceBuilder::new()
+            .map_request(|request| {
+                self.connections.used(id);
+                request
+            })
+            .service(self.router.clone());
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEADER_TIMEOUT)
+            .max_buf_size(MAX_HEADER_BYTES)
+            .serve_connection(TokioIo::new(stream??), TowerToHyperService::new(service));
+        Ok(watcher.watch(connection).await?)
     }
 }

@@ -8,7 +8,8 @@ use rustls::version::{TLS12, TLS13};
 use rustls::{ConfigBuilder, ServerConfig, SupportedCipherSuite};
 use tokio_rustls::TlsAcceptor;
 
-use crate::{Identity, provider};
+use crate::certificates::Identity;
+use crate::provider;
 
 /// Go's servers offer these, so they are in existing configurations. rustls leaves them out as weak.
 const WEAK_SUITES: &[&str] = &[

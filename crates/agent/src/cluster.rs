@@ -11,7 +11,10 @@ use kube::{
     api::{Patch, PatchParams},
     config::KubeConfigOptions,
 };
-use kube_runtime::{WatchStreamExt, watcher};
+use kube_runtime::{
+    WatchStreamExt,
+    watcher::{self, Event},
+};
 use serde_json::json;
 use tokio::{
     sync::Notify,
@@ -25,36 +28,57 @@ use crate::{
 };
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
+/// How late the end of a watch may come. It is under the 5 s after which kube's watcher gives up in
+/// silence, so that a dead connection is logged.
+const KEEPALIVE_MARGIN: Duration = Duration::from_secs(4);
 
 /// The service account comes first, because a kubeconfig in a pod is meant for the worker.
-async fn connect() -> Result<Client> {
-    let config = match Config::incluster() {
+async fn connect(keepalive_seconds: u32) -> Result<Client> {
+    let mut config = match Config::incluster() {
         Ok(config) => config,
         Err(in_pod) => Config::from_kubeconfig(&KubeConfigOptions::default()).await.map_err(|outside| {
             anyhow!("found neither a service account ({in_pod}) nor a kubeconfig ({outside})")
         })?,
     };
+    // This also ends a list that hangs, and drops idle connections, which may have died unnoticed.
+    config.read_timeout = Some(Duration::from_secs(keepalive_seconds.into()) + KEEPALIVE_MARGIN);
+    config.reset_reader_on_write = true;
     Ok(Client::try_from(config)?)
 }
 
 /// Follows the JobSet, notifies `barrier` when the worker may start, and returns when it must restart.
 pub(crate) async fn until_restart(settings: &Settings, barrier: &Notify) -> Result<()> {
-    let client = connect().await?;
+    let client = connect(settings.keepalive_seconds).await?;
     let sets = Api::<Set>::default_namespaced(client.clone());
     let pods = Api::default_namespaced(client);
-    let mut versions = pin!(watcher::watch_object(sets, &settings.set).default_backoff());
+    // The keepalive: the server ends each watch after this time, so a connection that is silent for longer
+    // is dead. TCP's keepalive would only test the path as far as the nearest proxy.
+    let watch = watcher::Config::default()
+        .fields(&format!("metadata.name={}", settings.set))
+        .timeout(settings.keepalive_seconds);
+    let mut events = pin!(watcher::watcher(sets, watch).default_backoff());
     let mut attempt = None;
-    while let Some(version) = versions.next().await {
-        match version.map(|set| set.map(|set| set.step(attempt))) {
-            Ok(Some(Step::Announce(chosen))) => {
-                announce(&pods, &settings.pod, chosen).await;
-                log(format_args!("at attempt {chosen}, waiting for the other pods"));
-                attempt = Some(chosen);
+    let mut is_listed = false;
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(Event::Init) => is_listed = false,
+            Ok(Event::InitApply(set) | Event::Apply(set)) => {
+                is_listed = true;
+                match set.step(attempt) {
+                    Step::Announce(chosen) => {
+                        announce(&pods, &settings.pod, chosen).await;
+                        log(format_args!("at attempt {chosen}, waiting for the other pods"));
+                        attempt = Some(chosen);
+                    }
+                    Step::Wait => {}
+                    Step::LiftBarrier => barrier.notify_one(),
+                    Step::Restart => return Ok(()),
+                }
             }
-            Ok(Some(Step::Wait)) => {}
-            Ok(Some(Step::LiftBarrier)) => barrier.notify_one(),
-            Ok(Some(Step::Restart)) => return Ok(()),
-            Ok(None) => log(format_args!("waiting for JobSet {} to exist", settings.set)),
+            Ok(Event::InitDone) if is_listed => {}
+            Ok(Event::InitDone | Event::Delete(_)) => {
+                log(format_args!("waiting for JobSet {} to exist", settings.set));
+            }
             Err(error) => log(format_args!("cannot watch JobSet {}, will retry: {error}", settings.set)),
         }
     }

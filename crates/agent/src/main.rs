@@ -27,6 +27,8 @@ Environment:
   IN_PLACE_RESTART_EXIT_CODE      the exit code that asks for a restart (1)
   WORKER_COMMAND                  a shell command to run; without it the agent is a sidecar
   IN_PLACE_RESTART_GRACE_SECONDS  time between SIGTERM and SIGKILL for a worker that must restart (0)
+  IN_PLACE_RESTART_KEEPALIVE_SECONDS
+                                  how often the connection to the API server is tested (30)
   STARTUP_PROBE_PATH              the sidecar's probe (/barrier-is-down)
   STARTUP_PROBE_PORT              its port (8081)
   STARTUP_PROBE_ADDRESS           its IP address (all interfaces)";

@@ -17,6 +17,7 @@ pub(crate) struct Settings {
     pub(crate) set: String,
     pub(crate) pod: String,
     pub(crate) restart_code: u8,
+    pub(crate) keepalive_seconds: u32,
     pub(crate) mode: Mode,
 }
 
@@ -57,6 +58,14 @@ impl<F: Fn(&str) -> Option<OsString>> Variables<F> {
 
     fn required(&self, name: &str) -> Result<String> {
         self.parse(name, "text")?.with_context(|| format!("{name} is not set; take it from the downward API"))
+    }
+
+    fn keepalive_seconds(&self) -> Result<u32> {
+        const NAME: &str = "IN_PLACE_RESTART_KEEPALIVE_SECONDS";
+        let seconds = self.parse(NAME, "from 1 to 290")?.unwrap_or(30);
+        // kube opens no longer watch.
+        ensure!((1..=290).contains(&seconds), "{NAME} must be from 1 to 290, not {seconds}");
+        Ok(seconds)
     }
 
     fn probe(&self) -> Result<Probe> {
@@ -105,6 +114,7 @@ impl Settings {
             restart_code: variables
                 .parse("IN_PLACE_RESTART_EXIT_CODE", "from 1 to 255")?
                 .map_or(1, NonZeroU8::get),
+            keepalive_seconds: variables.keepalive_seconds()?,
             mode: match variables.get("WORKER_COMMAND") {
                 Some(script) => Mode::MainContainer(variables.command(script)?),
                 None => Mode::Sidecar(variables.probe()?),
@@ -129,7 +139,13 @@ mod tests {
         let probe = Probe { address: None, port: 8081, path: "/barrier-is-down".into() };
         assert_eq!(
             read("WORKER_COMMAND= STARTUP_PROBE_PORT= IN_PLACE_RESTART_EXIT_CODE=").unwrap(),
-            Settings { set: "js".into(), pod: "p".into(), restart_code: 1, mode: Mode::Sidecar(probe) }
+            Settings {
+                set: "js".into(),
+                pod: "p".into(),
+                restart_code: 1,
+                keepalive_seconds: 30,
+                mode: Mode::Sidecar(probe)
+            }
         );
     }
 
@@ -149,6 +165,8 @@ mod tests {
             ("POD_NAME=", "POD_NAME is not set"),
             ("IN_PLACE_RESTART_EXIT_CODE=0", "IN_PLACE_RESTART_EXIT_CODE must be from 1 to 255"),
             ("IN_PLACE_RESTART_EXIT_CODE=256", "IN_PLACE_RESTART_EXIT_CODE must be from 1 to 255"),
+            ("IN_PLACE_RESTART_KEEPALIVE_SECONDS=0", "IN_PLACE_RESTART_KEEPALIVE_SECONDS must be from 1"),
+            ("IN_PLACE_RESTART_KEEPALIVE_SECONDS=291", "IN_PLACE_RESTART_KEEPALIVE_SECONDS must be from 1"),
             ("STARTUP_PROBE_PORT=http", "STARTUP_PROBE_PORT must be"),
             ("STARTUP_PROBE_PATH=up", "STARTUP_PROBE_PATH must start"),
             ("STARTUP_PROBE_ADDRESS=localhost", "STARTUP_PROBE_ADDRESS must be an IP address"),

@@ -18,10 +18,12 @@ impl Signals {
 
     pub(crate) async fn next(&mut self) -> Signal {
         poll_fn(|context| {
-            let mut streams = self.0.iter_mut();
-            let ready =
-                streams.find_map(|(signal, stream)| stream.poll_recv(context).is_ready().then_some(*signal));
-            ready.map_or(Poll::Pending, Poll::Ready)
+            for (signal, stream) in &mut self.0 {
+                if stream.poll_recv(context).is_ready() {
+                    return Poll::Ready(*signal);
+                }
+            }
+            Poll::Pending
         })
         .await
     }

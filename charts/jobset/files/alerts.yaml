@@ -13,6 +13,12 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: No replica of the JobSet controller holds the Lease, so nothing starts or restarts.
+  - alert: JobSetCachesNotSynced
+    expr: jobset_caches_synced{job="jobset-metrics-service"} == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: A replica of the JobSet controller cannot fill its caches, so it cannot lead.
   - alert: JobSetReconcileErrors
     expr: >-
       sum(rate(controller_runtime_reconcile_errors_total{job="jobset-metrics-service"}[10m]))

@@ -15,11 +15,13 @@ rules:
 - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
 - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create]}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
-- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch, delete]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 {{- if eq .Values.controller.teardown "direct" }}
-- {apiGroups: [""], resources: [pods], verbs: [patch, deletecollection]}
+- {apiGroups: [""], resources: [pods], verbs: [deletecollection]}
 {{- end }}
+# A Job's Events are the only place that says why its pods are refused.
+- {apiGroups: [""], resources: [events], verbs: [list]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -6,19 +6,21 @@ use anyhow::{Context, bail};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::{client::Clients, cluster, config::Settings, lease::Leadership, metrics::Metrics};
+use crate::{
+    cache_sync::CacheSync, client::ClientFactory, cluster, config::Settings, lease::Leadership,
+    metrics::Metrics,
+};
 
 /// Under Helm's own five minutes, so that the log says what the set was waiting for.
-const PATIENCE: Duration = Duration::from_mins(4);
+const TIMEOUT: Duration = Duration::from_mins(4);
 
 /// Succeeds when the JobSet `name` completes.
 pub(crate) async fn await_jobset(settings: &Settings, name: &str) -> anyhow::Result<()> {
-    let cluster = cluster::find(settings.kubeconfig.as_deref()).await?;
-    let never_leads = Leadership::default();
-    let metrics = Arc::new(Metrics::new(never_leads.clone()));
-    let client = Clients::new(&cluster, None, never_leads, &metrics)?.paced;
+    let config = cluster::find(settings.kubeconfig.as_deref()).await?;
+    let metrics = Arc::new(Metrics::new(Leadership::default(), CacheSync::default()));
+    let client = ClientFactory { config, metrics }.direct()?;
     let path = format!("{}/{name}", cluster::jobsets_path(settings.watch_namespace.as_deref()));
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         let request = http::Request::get(&path).body(Vec::new())?;
         let set: Value =

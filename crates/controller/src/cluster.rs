@@ -12,9 +12,9 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-const FIRST_ANSWER: Duration = Duration::from_secs(20);
+const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 /// An install creates the CRD and the controller together, and the server takes a moment to serve a CRD.
-const CRD_PATIENCE: Duration = Duration::from_secs(3);
+const CRD_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Looks where kubectl does: the flag, `$KUBECONFIG`, `~/.kube/config`, then the pod's service account.
 pub(crate) async fn find(flag: Option<&Path>) -> anyhow::Result<Config> {
@@ -53,7 +53,7 @@ pub(crate) async fn check(client: &Client, config: &Config, namespace: Option<&s
     let started = tokio::time::Instant::now();
     loop {
         let list = client.request_text(http::Request::get(&path).body(Vec::new())?);
-        let status = match tokio::time::timeout(FIRST_ANSWER, list).await.with_context(unreachable)? {
+        let status = match tokio::time::timeout(FIRST_ANSWER_TIMEOUT, list).await.with_context(unreachable)? {
             Ok(_) => return Ok(()),
             Err(kube::Error::Api(status)) => status,
             Err(error) => bail!("{}: {}", unreachable(), anyhow::Error::new(error).root_cause()),
@@ -61,7 +61,7 @@ pub(crate) async fn check(client: &Client, config: &Config, namespace: Option<&s
         match status.code {
             401 => bail!("the API server at {server} refused our credentials; renew those in the kubeconfig"),
             403 => bail!("grant the controller the roles of the Helm chart: {}", status.message),
-            404 if started.elapsed() < CRD_PATIENCE => tokio::time::sleep(Duration::from_millis(200)).await,
+            404 if started.elapsed() < CRD_TIMEOUT => tokio::time::sleep(Duration::from_millis(200)).await,
             404 => bail!(
                 "the cluster at {server} has no JobSet CRD; install the Helm chart, or run \
                  `kubectl apply --server-side -f crds/jobsets.yaml`"

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jobset_api::Features;
 use tokio_util::sync::CancellationToken;
 
-use crate::{lease::Leadership, metrics::Metrics, placement::Placement};
+use crate::{cache_sync::CacheSync, lease::Leadership, metrics::Metrics, placement::Placement};
 
 /// Everything that the reconcile loop needs from outside itself.
 #[derive(Clone)]
@@ -22,6 +22,8 @@ pub(crate) struct Context {
     /// Must be shown every pod, on every replica.
     pub placement: Arc<Placement>,
     pub leadership: Leadership,
+    /// Must be told when the caches are filled. Until then this replica does not take the lease.
+    pub caches: CacheSync,
     /// Asks the loop to finish its writes and return. The lease is released after that.
     pub shutdown: CancellationToken,
 }

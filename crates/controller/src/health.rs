@@ -8,7 +8,7 @@ use std::sync::{
 use axum::Router;
 use http::{StatusCode, Uri};
 
-use crate::config::Address;
+use crate::address::Address;
 
 #[derive(Debug)]
 pub(crate) struct Endpoints {

@@ -3,6 +3,8 @@
 //! `reconcile` watches the cluster and carries plans out. The other modules are what it runs in: settings,
 //! the API client, leader election, and what operators see of it.
 
+mod address;
+mod cache_sync;
 mod chart_test;
 mod client;
 mod cluster;
@@ -15,6 +17,7 @@ mod metrics;
 mod placement;
 mod process;
 mod reconcile;
+mod threads;
 mod traces;
 mod webhooks;
 
@@ -41,7 +44,7 @@ fn run(flags: &Flags) -> anyhow::Result<()> {
     let traces = traces::Traces::from_env()?;
     logging::start(&flags.logging, traces.as_ref())?;
     tracing::debug!(?settings, "configured");
-    // The caches are under one lock, so more threads would only cost hand-overs, and memory on large nodes.
+    // This thread keeps the lease and answers probes. `process` starts the others.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.context("cannot start the runtime")?;
     let result = match &flags.await_jobset {

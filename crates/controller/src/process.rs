@@ -1,4 +1,11 @@
-//! The order in which the controller starts and stops.
+//! The order in which the controller starts and stops, and what runs on which thread.
+//!
+//! | Thread | Runs |
+//! |---|---|
+//! | main | Signals, the lease and the probes, none of which depends on what users send |
+//! | `reconcile` | The watches, planning, its writes and the repair of placement |
+//! | `webhooks` | The admission server and its certificates. Reviews compute on further threads |
+//! | `metrics` | The metrics server |
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,7 +19,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use crate::{
-    client::Clients,
+    cache_sync::CacheSync,
+    client::ClientFactory,
     cluster,
     config::Settings,
     context::Context,
@@ -20,7 +28,7 @@ use crate::{
     lease::{self, Leadership},
     metrics::Metrics,
     placement::{self, Placement},
-    reconcile,
+    reconcile, threads,
 };
 
 /// How long the reconcile loop gets to finish its writes.
@@ -37,59 +45,58 @@ pub(crate) async fn run(mut settings: Settings) -> anyhow::Result<()> {
         health::start(endpoints, readiness.clone()).await?;
     }
 
-    let leadership = Leadership::default();
-    let metrics = Arc::new(Metrics::new(leadership.clone()));
-    let cluster = cluster::find(settings.kubeconfig.as_deref()).await?;
-    let clients = Clients::new(&cluster, settings.rate, leadership.clone(), &metrics)?;
-    let check = cluster::check(&clients.direct, &cluster, settings.watch_namespace.as_deref());
+    let (leadership, caches) = (Leadership::default(), CacheSync::default());
+    let metrics = Arc::new(Metrics::new(leadership.clone(), caches.clone()));
+    let config = cluster::find(settings.kubeconfig.as_deref()).await?;
+    let clients = ClientFactory { config, metrics: metrics.clone() };
+    let client = clients.direct()?;
+    let check = cluster::check(&client, &clients.config, settings.watch_namespace.as_deref());
     if shutdown.run_until_cancelled(check).await.transpose()?.is_none() {
         return Ok(());
     }
-    info!(version = env!("CARGO_PKG_VERSION"), server = %cluster.cluster_url, "starting");
+    info!(version = env!("CARGO_PKG_VERSION"), server = %clients.config.cluster_url, "starting");
 
     // These outlive the reconcile loop: its last writes need the lease, and may need the webhooks.
     let mut services = Tasks::new();
     let stop_services = CancellationToken::new();
     if let Some(server) = settings.metrics {
-        let (client, tls) = (clients.direct.clone(), settings.tls.clone());
-        services.spawn(server.run(metrics.clone(), client, tls, stop_services.clone()));
+        let (clients, tls, stop) = (clients.clone(), settings.tls.clone(), stop_services.clone());
+        services.spawn(threads::run("metrics", async move {
+            server.run(clients.metrics.clone(), clients.direct()?, tls, stop).await
+        }));
     }
     let placement = Arc::<Placement>::default();
-    match settings.webhooks {
-        Some(server) => {
-            let (client, stop) = (clients.direct.clone(), stop_services.clone());
-            services.spawn(server.run(
-                client,
-                settings.features,
-                placement.clone(),
-                settings.tls,
-                readiness.clone(),
-                stop,
-            ));
-        }
-        None => readiness.set(true),
+    if let Some(server) = settings.webhooks {
+        let (clients, placement) = (clients.clone(), placement.clone());
+        let (readiness, stop) = (readiness.clone(), stop_services.clone());
+        services.spawn(threads::run("webhooks", async move {
+            server.run(clients.direct()?, settings.features, placement, settings.tls, readiness, stop).await
+        }));
+    } else {
+        readiness.set(true);
     }
-    match settings.election {
-        Some(election) => {
-            let client = clients.direct.clone();
-            services.spawn(lease::run(client, election, leadership.clone(), stop_services.clone()));
-        }
-        None => leadership.assume(),
-    }
+    let election = settings.election;
+    services.spawn(lease::run(client, election, leadership.clone(), caches.clone(), stop_services.clone()));
 
-    let context = Context {
-        client: clients.paced,
-        namespace: settings.watch_namespace,
-        features: settings.features,
-        teardown: settings.teardown,
-        default_backoff_max_seconds: settings.default_backoff_max_seconds,
-        metrics,
-        placement,
-        leadership,
-        shutdown: shutdown.clone(),
-    };
-    services.spawn(placement::run(context.clone(), stop_services.clone()));
-    let mut reconciler = tokio::spawn(reconcile::run(context));
+    let stop_reconciling = shutdown.clone();
+    let reconciler = threads::run("reconcile", async move {
+        let context = Context {
+            client: clients.paced(settings.rate, leadership.clone())?,
+            namespace: settings.watch_namespace,
+            features: settings.features,
+            teardown: settings.teardown,
+            default_backoff_max_seconds: settings.default_backoff_max_seconds,
+            metrics,
+            placement,
+            leadership,
+            caches,
+            shutdown: stop_reconciling,
+        };
+        tokio::select! {
+            panicked = tokio::spawn(placement::run(context.clone())) => Ok(panicked?),
+            ended = reconcile::run(context) => ended,
+        }
+    });
 
     let overdue = async {
         shutdown.cancelled().await;
@@ -102,7 +109,7 @@ pub(crate) async fn run(mut settings: Settings) -> anyhow::Result<()> {
         biased;
         Some(ended) = services.join_next() => return outcome(ended),
         () = overdue => return Err(anyhow!("writes were still unanswered {STOP_TIMEOUT:?} after the signal")),
-        ended = &mut reconciler => outcome(ended)?,
+        ended = reconciler => ended?,
     }
     stop_services.cancel();
     if timeout(STOP_TIMEOUT, services.join_all()).await.is_err() {

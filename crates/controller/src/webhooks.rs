@@ -7,7 +7,7 @@ use jobset_api::Features;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
-use crate::{config::Address, health::Readiness, placement::Placement};
+use crate::{address::Address, health::Readiness, placement::Placement};
 
 #[derive(Debug)]
 pub(crate) struct Webhooks {

@@ -41,37 +41,36 @@ enum Error {
     Timeout,
 }
 
-/// Two views of one connection pool.
-pub(crate) struct Clients {
-    /// For the reconcile loop: held to the configured rate, and writes only while this replica leads.
-    pub paced: kube::Client,
-    /// For the lease, certificates and requests that someone is waiting on. It never queues.
-    pub direct: kube::Client,
+/// Makes API clients. Each has its own connections, which run on the thread that makes and uses it.
+#[derive(Clone)]
+pub(crate) struct ClientFactory {
+    pub config: kube::Config,
+    pub metrics: Arc<Metrics>,
 }
 
-impl Clients {
-    pub(crate) fn new(
-        config: &kube::Config,
-        rate: Option<Rate>,
-        leadership: Leadership,
-        metrics: &Arc<Metrics>,
-    ) -> anyhow::Result<Self> {
-        let transport = transport(config)
+impl ClientFactory {
+    /// For the reconcile loop: held to the configured rate, and writes only while this replica leads.
+    pub(crate) fn paced(&self, rate: Option<Rate>, leadership: Leadership) -> anyhow::Result<kube::Client> {
+        self.client(Some(Limiter::new(rate)), Some(leadership))
+    }
+
+    /// For the lease, certificates and requests that someone is waiting on. It never queues.
+    pub(crate) fn direct(&self) -> anyhow::Result<kube::Client> {
+        self.client(None, None)
+    }
+
+    fn client(&self, limiter: Option<Limiter>, fence: Option<Leadership>) -> anyhow::Result<kube::Client> {
+        let transport = transport(&self.config)
             .map_err(|error| anyhow!("correct the credentials in the kubeconfig: {error}"))?;
-        let client = |limiter, fence| {
-            let sender = Arc::new(Sender {
-                transport: transport.clone(),
-                limiter,
-                watches: Limiter::new(Some(WATCH_RATE)),
-                fence,
-                metrics: metrics.clone(),
-            });
-            kube::Client::new(
-                service_fn(move |request| sender.clone().send(request)),
-                &config.default_namespace,
-            )
-        };
-        Ok(Self { paced: client(Some(Limiter::new(rate)), Some(leadership)), direct: client(None, None) })
+        let sender = Arc::new(Sender {
+            transport,
+            limiter,
+            watches: Limiter::new(Some(WATCH_RATE)),
+            fence,
+            metrics: self.metrics.clone(),
+        });
+        let service = service_fn(move |request| sender.clone().send(request));
+        Ok(kube::Client::new(service, &self.config.default_namespace))
     }
 }
 
@@ -123,7 +122,10 @@ impl Sender {
             if let Some(delay) = retry_after(&response) {
                 let overloaded = response.status() == StatusCode::TOO_MANY_REQUESTS;
                 // Reads also get 429 while one resource's cache is starting, which says nothing of the rest.
-                if let Some(limiter) = limiter.filter(|_| overloaded && verb.writes()) {
+                if overloaded
+                    && verb.writes()
+                    && let Some(limiter) = limiter
+                {
                     limiter.hold(delay);
                 }
                 waited += delay;

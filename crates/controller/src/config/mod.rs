@@ -1,6 +1,5 @@
 //! Settings: a flag that is given wins over the file, and the file over the default.
 
-mod address;
 mod file;
 mod flags;
 mod gates;
@@ -14,8 +13,9 @@ use jobset_admission::TlsOptions;
 use jobset_api::{Features, admission::Syntax};
 
 use self::file::File;
-pub(crate) use self::{address::Address, flags::Flags};
+pub(crate) use self::flags::Flags;
 use crate::{
+    address::Address,
     client::Rate,
     context::Teardown,
     health::Endpoints,

@@ -16,7 +16,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 pub(crate) use self::leadership::Leadership;
-use self::record::Rival;
+use self::record::OtherHolder;
+use crate::cache_sync::CacheSync;
 
 /// A standby looks at least this often, so that a clean handover is quick.
 const STANDBY_POLL: Duration = Duration::from_secs(1);
@@ -31,22 +32,32 @@ pub(crate) struct Election {
     pub retry_period: Duration,
 }
 
-/// Stands for election, and leads once elected, until `stop`. Losing the lease is an error.
+/// Stands for election once the caches are filled, and leads once elected, until `stop`.
+/// Losing the lease is an error.
+/// With no `election`, it leads as soon as the caches are filled.
 pub(crate) async fn run(
     client: kube::Client,
-    election: Election,
+    election: Option<Election>,
     leadership: Leadership,
+    caches: CacheSync,
     stop: CancellationToken,
 ) -> anyhow::Result<()> {
+    let Some(election) = election else {
+        if stop.run_until_cancelled(caches.synced()).await.is_some() {
+            leadership.assume();
+        }
+        stop.cancelled().await;
+        return Ok(());
+    };
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "jobset-controller".to_owned());
     let mut candidate = Candidate {
         leases: Api::namespaced(client, &election.namespace),
         identity: format!("{host}_{:016x}", rand::random::<u64>()),
         election,
-        rival: Rival::default(),
+        other_holder: OtherHolder::default(),
     };
     let term = async {
-        let deadline = candidate.campaign().await?;
+        let deadline = candidate.campaign(&caches).await?;
         candidate.lead(deadline, &leadership).await
     };
     let ended = stop.run_until_cancelled(term).await;
@@ -65,15 +76,16 @@ struct Candidate {
     leases: Api<Lease>,
     identity: String,
     election: Election,
-    rival: Rival,
+    other_holder: OtherHolder,
 }
 
 impl Candidate {
     /// Returns the first deadline of our term.
-    async fn campaign(&mut self) -> anyhow::Result<Instant> {
+    async fn campaign(&mut self, caches: &CacheSync) -> anyhow::Result<Instant> {
         let Election { name, namespace, .. } = &self.election;
         info!(lease = %format_args!("{namespace}/{name}"), identity = self.identity, "waiting for the lease");
         loop {
+            caches.synced().await;
             match self.claim().await {
                 Ok(Some(deadline)) => return Ok(deadline),
                 Ok(None) => {}
@@ -93,13 +105,15 @@ impl Candidate {
         info!("became the leader");
         loop {
             leadership.extend(deadline);
-            let renewed = timeout_at(deadline, self.renew()).await.ok();
+            let renewed = timeout_at(deadline, self.renew()).await;
             // After a freeze both can be ready at once. Refused writes have been dropped by then.
-            deadline = renewed
-                .filter(|_| leadership.is_held())
-                .ok_or_else(|| anyhow!("it was not renewed within {:?}", self.election.renew_deadline))
-                .flatten()
-                .context("lost the lease, so stopping for another replica to lead")?;
+            let renewed = match renewed {
+                Ok(renewed) if leadership.is_held() => renewed,
+                Ok(_) | Err(_) => {
+                    Err(anyhow!("it was not renewed within {:?}", self.election.renew_deadline))
+                }
+            };
+            deadline = renewed.context("lost the lease, so stopping for another replica to lead")?;
         }
     }
 
@@ -128,7 +142,7 @@ impl Candidate {
         loop {
             let stored = self.leases.get_opt(name).await?;
             let old = stored.as_ref().map(|lease| lease.spec.clone().unwrap_or_default());
-            if !self.rival.yields(old.as_ref(), &self.identity, Instant::now()) {
+            if !self.other_holder.allows_claim(old.as_ref(), &self.identity, Instant::now()) {
                 return Ok(false);
             }
             let spec = Some(record::claimed(old, &self.identity, *lease_duration));

@@ -8,11 +8,11 @@ use tokio::time::Instant;
 /// Another holder's record, and when we first saw it as it is. The times in it come from another machine's
 /// clock, so they only tell us that it has changed.
 #[derive(Default)]
-pub(super) struct Rival(Option<(LeaseSpec, Instant)>);
+pub(super) struct OtherHolder(Option<(LeaseSpec, Instant)>);
 
-impl Rival {
+impl OtherHolder {
     /// Takes in the current record, or its absence, and says whether `identity` may claim the Lease.
-    pub(super) fn yields(&mut self, record: Option<&LeaseSpec>, identity: &str, now: Instant) -> bool {
+    pub(super) fn allows_claim(&mut self, record: Option<&LeaseSpec>, identity: &str, now: Instant) -> bool {
         // Deleting the Lease does not stop its holder, so an absent record leaves the last one in force.
         if let Some(record) = record {
             if holder(record).is_none_or(|holder| holder == identity) {
@@ -62,7 +62,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_rival_yields_only_after_a_whole_duration_without_change() {
+    fn a_held_lease_is_claimed_only_after_a_whole_duration_without_change() {
         let start = Instant::now();
         let theirs = claimed(None, "them", Duration::from_millis(14_500));
         // Their clock says 1970, which must not make the record look expired.
@@ -80,10 +80,14 @@ mod tests {
             &[(0, Some(&theirs), false), (1, Some(&ours), true)],
         ];
         for (number, story) in stories.into_iter().enumerate() {
-            let mut rival = Rival::default();
+            let mut other_holder = OtherHolder::default();
             for &(second, record, expected) in story {
                 let now = start + Duration::from_secs(second);
-                assert_eq!(rival.yields(record, "us", now), expected, "story {number} at {second} s");
+                assert_eq!(
+                    other_holder.allows_claim(record, "us", now),
+                    expected,
+                    "story {number} at {second} s"
+                );
             }
         }
     }

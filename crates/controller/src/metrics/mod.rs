@@ -21,7 +21,7 @@ use prometheus_client::{
 
 use self::outcomes::Outcomes;
 pub(crate) use self::{outcomes::Outcome, server::MetricsServer};
-use crate::lease::Leadership;
+use crate::{cache_sync::CacheSync, lease::Leadership};
 
 type By<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
 
@@ -74,11 +74,13 @@ pub(crate) struct Metrics {
     event_time: By<1, Histogram>,
     leader: Gauge,
     leadership: Leadership,
+    caches_synced: Gauge,
+    caches: CacheSync,
     registry: Registry,
 }
 
 impl Metrics {
-    pub(crate) fn new(leadership: Leadership) -> Self {
+    pub(crate) fn new(leadership: Leadership, caches: CacheSync) -> Self {
         let mut registry = Registry::default();
         let r = &mut registry;
         let metrics = Self {
@@ -116,6 +118,8 @@ impl Metrics {
             ),
             leader: plain(r, "jobset_leader", "1 on the replica that leads"),
             leadership,
+            caches_synced: plain(r, "jobset_caches_synced", "1 while this replica's caches are filled"),
+            caches,
             registry,
         };
         // A rate misses the first count of a counter that did not start at 0.
@@ -193,6 +197,7 @@ impl Metrics {
     fn encode(&self) -> Result<String, fmt::Error> {
         self.outcomes.sweep(Instant::now());
         self.leader.set(self.leadership.is_held().into());
+        self.caches_synced.set(self.caches.is_synced().into());
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
         Ok(text)

@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::Metrics;
-use crate::config::Address;
+use crate::address::Address;
 
 const PATH: &str = "/metrics";
 /// Anyone who can reach the port can make us ask the API server, so only this many may at once.

@@ -15,7 +15,6 @@ use jobset_admission::Domains;
 use jobset_planner::{Child, Pod};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
 
 use self::{
     index::Index,
@@ -81,11 +80,10 @@ impl Domains for Placement {
     }
 }
 
-/// Follows the nodes and, once this replica leads, repairs, until `stop`.
-pub(crate) async fn run(context: Context, stop: CancellationToken) -> anyhow::Result<()> {
+/// Follows the nodes and, once this replica leads, repairs. It never returns.
+pub(crate) async fn run(context: Context) {
     let placement = &*context.placement;
-    // Repair ends sooner, so that it does not write while the lease is being given up.
+    // Repair ends at shutdown, so that it does not write while the lease is being given up.
     let repair = context.shutdown.run_until_cancelled(repair::run(placement, &context));
-    tokio::join!(stop.run_until_cancelled(placement.nodes.follow(&context.client)), repair);
-    Ok(())
+    tokio::join!(placement.nodes.follow(&context.client), repair);
 }

@@ -17,23 +17,23 @@ use super::{Placement, job::JobPods};
 use crate::{context::Context, metrics::Reconciler};
 
 /// Lets the events of a Job that is starting share one check.
-const GATHER: Duration = Duration::from_millis(200);
+const DEBOUNCE: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(3);
 const JOBS_AT_ONCE: usize = 16;
 
 /// Never returns.
 pub(super) async fn run(placement: &Placement, context: &Context) {
     context.leadership.acquired().await;
-    let mut unsettled = Vec::new();
+    let mut to_retry = Vec::new();
     loop {
         tokio::select! {
-            () = placement.changed.notified() => sleep(GATHER).await,
-            () = sleep(RETRY), if !unsettled.is_empty() => {}
+            () = placement.changed.notified() => sleep(DEBOUNCE).await,
+            () = sleep(RETRY), if !to_retry.is_empty() => {}
         }
-        let due = placement.index.lock().take_unchecked(unsettled);
+        let due = placement.index.lock().take_unchecked(to_retry);
         let checks =
             stream::iter(due).map(|job| check(placement, context, job)).buffer_unordered(JOBS_AT_ONCE);
-        unsettled = checks.collect::<Vec<_>>().await.into_iter().flatten().collect();
+        to_retry = checks.collect::<Vec<_>>().await.into_iter().flatten().collect();
     }
 }
 
@@ -43,13 +43,17 @@ async fn check(placement: &Placement, context: &Context, job: Uid) -> Option<Uid
     let decide = |pods: &JobPods| {
         (pods.namespace.clone(), pods.to_delete(|node| placement.nodes.domain(node, &pods.topology)))
     };
-    let (namespace, doomed) = placement.index.lock().job(&job).map(decide)?;
-    let Ok(doomed) = doomed.inspect_err(|why| debug!(%namespace, %why, "cannot check a follower yet")) else {
-        return Some(job);
+    let (namespace, followers) = placement.index.lock().job(&job).map(decide)?;
+    let followers = match followers {
+        Ok(followers) => followers,
+        Err(why) => {
+            debug!(%namespace, %why, "cannot check a follower yet");
+            return Some(job);
+        }
     };
     let api = Api::namespaced(context.client.clone(), &namespace);
     let deletions = async {
-        for (uid, name) in doomed {
+        for (uid, name) in followers {
             evict(&api, &uid, &name).await?;
             info!(%namespace, pod = name, "deleted a follower because its Job is spread over several domains");
         }
@@ -57,7 +61,11 @@ async fn check(placement: &Placement, context: &Context, job: Uid) -> Option<Uid
     };
     let error = deletions.await.err();
     context.metrics.pass(Reconciler::Pod, started.elapsed(), error.is_some());
-    error.inspect(|error| warn!(%namespace, %error, "cannot delete a misplaced follower")).map(|_| job)
+    if let Some(error) = error {
+        warn!(%namespace, %error, "cannot delete a misplaced follower");
+        return Some(job);
+    }
+    None
 }
 
 /// The condition comes first, so that failure policies can tell this from a crash.

@@ -56,16 +56,6 @@ pub(super) async fn carry_out(client: &kube::Client, request: &Request, set: &Jo
     }
 }
 
-/// Sends a write whose answer is of no interest.
-pub(super) async fn write(
-    client: &kube::Client,
-    verb: Verb,
-    path: &str,
-    body: &Value,
-) -> Result<(), Failure> {
-    send(client, build(verb, path, JSON, Some(body)), false).await.map(drop)
-}
-
 type Built = anyhow::Result<http::Request<Body>>;
 
 fn build(verb: Verb, uri: &str, accept: &'static str, body: Option<&Value>) -> Built {

@@ -133,6 +133,7 @@ async fn dispatch(shared: &Arc<Shared>, recorder: Recorder) {
             shared.stirred.notified().await;
         }
         info!("caches are in sync");
+        shared.context.caches.set_synced(true);
         leadership.acquired().await;
     };
     if shutdown.run_until_cancelled(ready).await.is_none() {

@@ -11,7 +11,7 @@ use crate::{
 };
 
 fn cache() -> Cache {
-    Cache::new(Arc::new(Metrics::new(Leadership::default())))
+    Cache::new(Arc::new(Metrics::new(Leadership::default(), Default::default())))
 }
 
 fn read<T: DeserializeOwned>(object: &Value) -> Decoded<T> {

@@ -8,13 +8,13 @@ use tokio::net::TcpListener;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Address {
     /// Empty for all interfaces.
-    pub(super) host: String,
-    pub(super) port: u16,
+    pub(crate) host: String,
+    pub(crate) port: u16,
 }
 
 impl Address {
     /// Reads `host:port` or `:port`. `0` means not to listen.
-    pub(super) fn parse(text: &str) -> anyhow::Result<Option<Self>> {
+    pub(crate) fn parse(text: &str) -> anyhow::Result<Option<Self>> {
         if text == "0" {
             return Ok(None);
         }

@@ -72,6 +72,17 @@ impl Bed {
         Self::with(Setup::default()).await
     }
 
+    /// A bed with four nodes that no other test uses, so that it can change their Node objects.
+    ///
+    /// Lose at most two. The controller holds back once more than half of the cluster's nodes are lost, and
+    /// it counts those of every test.
+    pub async fn with_own_nodes() -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let pool = COUNT.fetch_add(1, Ordering::Relaxed);
+        let nodes = (0..4).map(|n| Node::new(&format!("pool-{pool}-node-{n}"), &[])).collect();
+        Self::with(Setup { nodes, ..Setup::default() }).await
+    }
+
     /// A bed that differs from the usual one.
     pub async fn with(setup: Setup) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);

@@ -53,9 +53,14 @@ pub trait Object {
         self.condition(kind)["status"] == "True"
     }
     /// A JobSet's status of one replicated Job.
+    fn replicated_job(&self, name: &str) -> &Value {
+        let statuses = self.items("/status/replicatedJobsStatus");
+        statuses.iter().find(|item| item["name"] == name).unwrap_or(&Value::Null)
+    }
+    /// The former name of [`Object::replicated_job`].
+    #[deprecated(note = "use `replicated_job`")]
     fn entry(&self, name: &str) -> &Value {
-        let entries = self.items("/status/replicatedJobsStatus");
-        entries.iter().find(|item| item["name"] == name).unwrap_or(&Value::Null)
+        self.replicated_job(name)
     }
     /// The whole-set attempt and the Job's own attempt that a Job or a pod belongs to.
     fn attempt(&self) -> (u32, u32) {

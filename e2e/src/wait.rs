@@ -26,3 +26,9 @@ pub(crate) const MEMORY_PAUSE: Duration = Duration::from_millis(40);
 pub async fn eventually<T>(what: &str, probe: impl AsyncFnMut() -> Option<T>) -> T {
     poll(REQUEST_PAUSE, probe).await.unwrap_or_else(|| panic!("timed out waiting for {what}"))
 }
+
+/// Waits for the clock's next second. Kubernetes' times are whole seconds, so only this tells two events apart.
+pub async fn next_second() {
+    let elapsed = Duration::from_nanos(jiff::Timestamp::now().subsec_nanosecond().unsigned_abs().into());
+    tokio::time::sleep(Duration::from_millis(1010).saturating_sub(elapsed)).await;
+}

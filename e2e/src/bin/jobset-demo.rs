@@ -56,7 +56,9 @@ async fn story(bed: &Bed) {
 
 async fn all_ready(bed: &Bed, cache_attempt: (u32, u32)) {
     bed.until_job(CACHE, "ready", |job| job.attempt() == cache_attempt && job["status"]["ready"] == 1).await;
-    let ready = |set: &Value| set.entry("cache")["ready"] == 1 && set.entry("workers")["ready"] == 2;
+    let ready = |set: &Value| {
+        set.replicated_job("cache")["ready"] == 1 && set.replicated_job("workers")["ready"] == 2
+    };
     bed.until_set(SET, "ready", |set| set.phase() == "Running" && ready(set)).await;
     // Time for the reader, and for the narrator to catch up.
     tokio::time::sleep(PAUSE * 10).await;

@@ -1,25 +1,23 @@
 //! A stand-in for the kubelet, and for the scheduler where none runs. No container is ever started.
 
 mod command;
+mod health;
+mod kubelet;
 mod placement;
 mod status;
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
-use http::Method;
-use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::task::JoinHandle;
 
 pub use placement::Node;
-pub use status::Exit;
+pub use status::{Eviction, Exit};
 
-use crate::api::{Api, NODES, PODS};
+use self::kubelet::Kubelet;
+use crate::api::{Api, NODES};
 use crate::mirror::Mirror;
 use crate::object::Object;
-use crate::wait::MEMORY_PAUSE;
 
 /// What happens to a pod.
 #[derive(Clone, Debug)]
@@ -54,8 +52,7 @@ impl Fate {
 
     /// Its first container exits with `code` and a termination message.
     pub fn exit_saying(code: i32, message: &str) -> Self {
-        let reason = if code == 0 { "Completed" } else { "Error" };
-        Self::Exit(Exit { container: None, code, reason, message: message.to_owned() })
+        Self::Exit(Exit::code(code).saying(message))
     }
 
     /// Its first container runs out of memory.
@@ -64,7 +61,15 @@ impl Fate {
     }
 }
 
-type Script = Box<dyn FnMut(&Value) -> Fate + Send>;
+/// What a pod does when it is deleted. By default it dies at once, with 143.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Sigterm {
+    /// Its containers end like this at once.
+    Exit(Exit),
+    /// It runs on until the test calls [`Nodes::exit`], or is killed when its grace period ends.
+    Ignore,
+}
 
 /// The simulated nodes of one namespace.
 pub struct Nodes {
@@ -78,9 +83,7 @@ impl Nodes {
         for node in &nodes {
             api.ensure(NODES, &node.manifest()).await;
         }
-        let script: Mutex<Script> = Mutex::new(Box::new(|_| Fate::Run));
-        let kubelet =
-            Arc::new(Kubelet { api: api.clone(), pods, nodes, bind, script, dead: Mutex::default() });
+        let kubelet = Arc::new(Kubelet::new(api.clone(), pods, nodes, bind));
         Self { task: tokio::spawn(kubelet.clone().serve()), kubelet }
     }
 
@@ -98,204 +101,43 @@ impl Nodes {
         self.kubelet.enact(&pod, &fate).await.unwrap();
     }
 
-    /// The node stops answering: it takes no pods, and never confirms a deletion.
-    pub fn kill(&self, node: &str) {
-        self.kubelet.dead.lock().insert(node.to_owned());
+    /// Decides which new pods the kubelet refuses from now on, and for which reason, such as `OutOfcpu`.
+    pub fn refuse(&self, script: impl FnMut(&Value) -> Option<&'static str> + Send + 'static) {
+        *self.kubelet.admission.lock() = Box::new(script);
     }
 
-    /// A dead node answers again.
-    pub fn revive(&self, node: &str) {
-        self.kubelet.dead.lock().remove(node);
+    /// Decides what a pod does when it is deleted.
+    pub fn on_sigterm(&self, pod: &Value, answer: Sigterm) {
+        self.kubelet.sigterm.lock().insert(pod.uid().to_owned(), answer);
+    }
+
+    /// Ends a pod in a real kubelet's two steps, even if it is being deleted: first the exit, then the phase.
+    pub async fn exit(&self, pod: &Value, exit: Exit) {
+        self.exit_container(pod, exit).await;
+        self.report_phase(pod).await;
+    }
+
+    /// Ends one container, and leaves the pod `Running`.
+    ///
+    /// If that was its last, the pod cannot go before [`Nodes::report_phase`] or [`Nodes::report_eviction`].
+    pub async fn exit_container(&self, pod: &Value, exit: Exit) {
+        self.kubelet.update_if(pod, |_| true, |pod| status::exit_container(pod, &exit)).await.unwrap();
+    }
+
+    /// Gives a pod whose containers have all ended its phase.
+    pub async fn report_phase(&self, pod: &Value) {
+        self.kubelet.update_if(pod, status::phase_is_due, status::finish).await.unwrap();
+    }
+
+    /// Reveals that it was the kubelet that stopped the containers. It says so only after they have ended.
+    pub async fn report_eviction(&self, pod: &Value, why: Eviction) {
+        let report = |pod: &mut Value| status::finish_eviction(pod, why);
+        self.kubelet.update_if(pod, status::phase_is_due, report).await.unwrap();
     }
 }
 
 impl Drop for Nodes {
     fn drop(&mut self) {
         self.task.abort();
-    }
-}
-
-struct Kubelet {
-    api: Api,
-    pods: Arc<Mirror>,
-    nodes: Vec<Node>,
-    bind: bool,
-    script: Mutex<Script>,
-    dead: Mutex<HashSet<String>>,
-}
-
-enum Chore {
-    Start(Value, Fate),
-    Stop(Arc<Value>),
-}
-
-impl Kubelet {
-    async fn serve(self: Arc<Self>) {
-        let mut taken = HashSet::new();
-        let mut chores = Vec::new();
-        loop {
-            chores.extend(self.new_chores(&mut taken));
-            // What failed is tried again, since tests restart the API server.
-            let tries = stream::iter(chores).map(|chore| self.attempt(chore)).buffer_unordered(8);
-            chores = tries.collect::<Vec<_>>().await.into_iter().flatten().collect();
-            tokio::time::sleep(MEMORY_PAUSE).await;
-        }
-    }
-
-    /// `taken` holds each pod's UID once for its start and once for its deletion.
-    fn new_chores(&self, taken: &mut HashSet<(String, bool)>) -> Vec<Chore> {
-        let mut load = self.load();
-        let mut chores = Vec::new();
-        for pod in self.pods.live() {
-            let unplaceable = !self.bind || !pod.items("/spec/schedulingGates").is_empty();
-            let not_ours_yet = pod.node().is_empty() && unplaceable && !pod.is_deleting();
-            if not_ours_yet
-                || self.dead.lock().contains(pod.node())
-                || !taken.insert((pod.uid().to_owned(), pod.is_deleting()))
-            {
-                continue;
-            }
-            if pod.is_deleting() {
-                chores.push(Chore::Stop(pod));
-                continue;
-            }
-            let mut pod = Arc::unwrap_or_clone(pod);
-            if pod.node().is_empty() {
-                self.place(&mut pod, &mut load);
-            }
-            let fate = if pod.node().is_empty() { Fate::Unschedulable } else { (self.script.lock())(&pod) };
-            chores.push(Chore::Start(pod, fate));
-        }
-        chores
-    }
-
-    /// The number of unfinished pods on each node.
-    fn load(&self) -> HashMap<String, usize> {
-        let mut load = HashMap::new();
-        for pod in self.pods.live().iter().filter(|pod| !pod.has_ended()) {
-            *load.entry(pod.node().to_owned()).or_default() += 1;
-        }
-        load
-    }
-
-    /// Writes the emptiest suitable node into our copy of the pod, if there is one.
-    fn place(&self, pod: &mut Value, load: &mut HashMap<String, usize>) {
-        let dead = self.dead.lock();
-        let suitable = self.nodes.iter().filter(|node| !dead.contains(&node.name) && node.suits(pod));
-        if let Some(node) = suitable.min_by_key(|node| load.get(&node.name).copied().unwrap_or(0)) {
-            *load.entry(node.name.clone()).or_default() += 1;
-            pod["spec"]["nodeName"] = node.name.as_str().into();
-        }
-    }
-
-    /// Returns the chore if it must be tried again.
-    async fn attempt(&self, chore: Chore) -> Option<Chore> {
-        let result = match &chore {
-            Chore::Start(pod, fate) => self.enact(pod, fate).await,
-            Chore::Stop(pod) => self.finish_deletion(pod).await,
-        };
-        match result {
-            Ok(()) => None,
-            Err(kube::Error::Api(status)) if matches!(status.code, 400 | 422) => {
-                panic!("the simulated kubelet sent a bad request: {}", status.message)
-            }
-            Err(_) => Some(chore),
-        }
-    }
-
-    async fn enact(&self, pod: &Value, fate: &Fate) -> kube::Result<()> {
-        if !matches!(fate, Fate::Unschedulable) {
-            self.bind(pod).await?;
-        }
-        let run = async |ready| self.update(pod, false, |pod| status::run(pod, ready)).await;
-        match fate {
-            Fate::Run => run(true).await,
-            Fate::Unready => run(false).await,
-            Fate::Wait(reason) => {
-                let message = format!("{reason} for image {}", pod["spec"]["containers"][0]["image"]);
-                self.update(pod, false, |pod| status::wait(pod, reason, &message)).await
-            }
-            Fate::Unschedulable => {
-                let message = format!("0/{} nodes are available.", self.nodes.len());
-                let refuse = |pod: &mut Value| {
-                    status::set_condition(pod, "PodScheduled", false, "Unschedulable", &message)
-                };
-                self.update(pod, false, refuse).await
-            }
-            Fate::Exit(exit) => {
-                let mut restarts = false;
-                let end = |pod: &mut Value| {
-                    status::run(pod, true);
-                    restarts = status::exit(pod, exit);
-                };
-                self.update(pod, false, end).await?;
-                if restarts { run(true).await } else { Ok(()) }
-            }
-            Fate::Disrupt(reason) => {
-                let mark = |pod: &mut Value| {
-                    status::run(pod, true);
-                    status::set_condition(pod, "DisruptionTarget", true, reason, "the pod must make room");
-                };
-                self.update(pod, false, mark).await?;
-                self.delete(pod, None).await
-            }
-        }
-    }
-
-    async fn bind(&self, pod: &Value) -> kube::Result<()> {
-        if pod.is("PodScheduled") {
-            return Ok(());
-        }
-        let binding = json!({
-            "apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod.name(), "uid": pod.uid()},
-            "target": {"kind": "Node", "name": pod.node()},
-        });
-        let path = format!("{}/{}/binding", self.api.path(PODS), pod.name());
-        unless_overtaken(self.api.send(Method::POST, &path, "application/json", &binding).await)
-    }
-
-    async fn finish_deletion(&self, pod: &Value) -> kube::Result<()> {
-        if !pod.has_ended() {
-            self.update(pod, true, status::stop).await?;
-        }
-        if pod["metadata"]["deletionGracePeriodSeconds"] == 0 {
-            Ok(())
-        } else {
-            self.delete(pod, Some(0)).await
-        }
-    }
-
-    async fn delete(&self, pod: &Value, grace: Option<u32>) -> kube::Result<()> {
-        let options = json!({"gracePeriodSeconds": grace, "preconditions": {"uid": pod.uid()}});
-        unless_overtaken(self.api.try_delete(PODS, pod.name(), &options).await)
-    }
-
-    /// Edits the status of the pod as it is now, unless it has ended or its being deleted is not `deleting`.
-    async fn update(
-        &self,
-        pod: &Value,
-        deleting: bool,
-        mut edit: impl FnMut(&mut Value),
-    ) -> kube::Result<()> {
-        let path = format!("{}/{}/status", self.api.path(PODS), pod.name());
-        loop {
-            let Some(mut fresh) = self.api.try_get(PODS, pod.name()).await? else { return Ok(()) };
-            if fresh.uid() != pod.uid() || fresh.has_ended() || fresh.is_deleting() != deleting {
-                return Ok(());
-            }
-            edit(&mut fresh);
-            match self.api.send(Method::PUT, &path, "application/json", &fresh).await {
-                Err(kube::Error::Api(status)) if status.code == 409 => {}
-                other => return unless_overtaken(other),
-            }
-        }
-    }
-}
-
-/// A pod that is gone, replaced or already bound needs nothing more.
-fn unless_overtaken(result: kube::Result<Value>) -> kube::Result<()> {
-    match result {
-        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
-        other => other.map(drop),
     }
 }

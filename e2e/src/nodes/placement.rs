@@ -25,9 +25,10 @@ impl Node {
 
     pub(super) fn manifest(&self) -> Value {
         let room = json!({"cpu": "64", "memory": "256Gi", "pods": "1000"});
+        let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": super::status::now()});
         json!({
             "metadata": {"name": self.name, "labels": self.labels},
-            "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+            "status": {"capacity": room, "allocatable": room, "conditions": [ready]},
         })
     }
 

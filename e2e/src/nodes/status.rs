@@ -18,7 +18,31 @@ pub struct Exit {
     pub message: String,
 }
 
-fn now() -> String {
+impl Exit {
+    /// The pod's first container exits with `code`.
+    pub fn code(code: i32) -> Self {
+        let reason = if code == 0 { "Completed" } else { "Error" };
+        Self { container: None, code, reason, message: String::new() }
+    }
+
+    /// The same, with a termination message.
+    #[must_use]
+    pub fn saying(self, message: &str) -> Self {
+        Self { message: message.to_owned(), ..self }
+    }
+}
+
+/// Why a kubelet evicts a pod.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Eviction {
+    /// The node is short of a resource.
+    NodePressure,
+    /// The pod has overfilled a volume of its own.
+    OwnStorage,
+}
+
+pub(super) fn now() -> String {
     Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
@@ -80,17 +104,66 @@ pub(super) fn exit(pod: &mut Value, exit: &Exit) -> bool {
     restarts
 }
 
-/// The pod was told to stop, and its containers die of SIGTERM.
-pub(super) fn stop(pod: &mut Value) {
+/// Ends one container, and leaves the phase and the other containers as they are.
+pub(super) fn exit_container(pod: &mut Value, exit: &Exit) {
+    let name = exit.container.clone().unwrap_or_else(|| pod.text("/spec/containers/0/name").to_owned());
+    let container = containers(pod).find(|container| container["name"] == name).expect("no such container");
+    terminate(container, exit.code, exit.reason, &exit.message);
+    settle(pod, "Running", false);
+}
+
+/// Whether every container has ended for good, and the phase does not say so yet.
+pub(super) fn phase_is_due(pod: &Value) -> bool {
+    let has_ended = |container: &Value| !container["state"]["terminated"].is_null();
+    pod.phase() == "Running"
+        && pod["spec"]["restartPolicy"] == "Never"
+        && pod.items("/status/containerStatuses").iter().all(has_ended)
+}
+
+/// Sets the phase that follows from the exit codes.
+pub(super) fn finish(pod: &mut Value) {
+    let statuses = pod.items("/status/containerStatuses");
+    let succeeded = !statuses.is_empty()
+        && statuses.iter().all(|container| container["state"]["terminated"]["exitCode"] == 0);
+    settle(pod, if succeeded { "Succeeded" } else { "Failed" }, false);
+}
+
+/// Says why the kubelet stopped the containers. A pod that answered with 0 succeeds, and gets no reason.
+pub(super) fn finish_eviction(pod: &mut Value, why: Eviction) {
+    finish(pod);
+    let message = match why {
+        Eviction::NodePressure => {
+            let message = "The node was low on resource: ephemeral-storage.";
+            set_condition(pod, "DisruptionTarget", true, "TerminationByKubelet", message);
+            message
+        }
+        Eviction::OwnStorage => r#"Usage of EmptyDir volume "scratch" exceeds the limit "1Mi". "#,
+    };
+    if pod.phase() == "Failed" {
+        pod["status"]["reason"] = "Evicted".into();
+        pod["status"]["message"] = message.into();
+    }
+}
+
+/// The kubelet does not admit the pod, which is left with no conditions and no container statuses.
+pub(super) fn refuse(pod: &mut Value, reason: &str) {
+    pod["status"] = json!({
+        "phase": "Failed", "reason": reason, "message": "Pod was rejected: the node has no room for it",
+        "startTime": now(), "qosClass": pod["status"]["qosClass"],
+    });
+}
+
+/// The pod was told to stop, and its running containers end with `exit`.
+pub(super) fn stop(pod: &mut Value, exit: &Exit) {
     for container in containers(pod) {
         if !container["state"]["running"].is_null() {
-            terminate(container, 143, "Error", "");
+            terminate(container, exit.code, exit.reason, &exit.message);
         } else if !container["state"]["waiting"].is_null() {
             let message = "The container could not be located when the pod was terminated";
             container["state"] = json!({"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown", "message": message}});
         }
     }
-    settle(pod, "Failed", false);
+    finish(pod);
 }
 
 fn containers(pod: &mut Value) -> impl Iterator<Item = &mut Value> {

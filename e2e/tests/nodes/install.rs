@@ -3,7 +3,7 @@
 use jobset_e2e::{JOBSETS, Kind, NODES, Object};
 use serde_json::json;
 
-use crate::site::{Site, entry, helm};
+use crate::site::{Site, helm, replicated_job};
 
 const LEASES: Kind = Kind::namespaced("coordination.k8s.io", "v1", "leases");
 const CRDS: Kind = Kind::global("apiextensions.k8s.io", "v1", "customresourcedefinitions");
@@ -14,7 +14,7 @@ async fn the_chart_passes_its_own_test_and_its_webhooks_refuse_a_bad_set() {
     let site = Site::new("install").await;
     let spec = json!({
         "successPolicy": {"operator": "All", "targetReplicatedJobs": ["absent"]},
-        "replicatedJobs": [entry("main", 1, "Never", "true")],
+        "replicatedJobs": [replicated_job("main", 1, "Never", "true")],
     });
     let refusal = site.submit(&json!({"metadata": {"name": "bad"}, "spec": spec})).await.unwrap_err();
     assert!(refusal.to_string().contains("spec.successPolicy.targetReplicatedJobs[0]"), "{refusal}");
@@ -26,7 +26,7 @@ async fn the_chart_passes_its_own_test_and_its_webhooks_refuse_a_bad_set() {
 async fn the_charts_rights_cover_claims_suspension_restarts_and_expiry() {
     let site = Site::new("rights").await;
     let script = r#"[ "$ATTEMPT" = 1 ] || until [ -e /tmp/fail ]; do sleep 0.2; done; [ "$ATTEMPT" = 1 ]"#;
-    let mut user = entry("user", 1, "Never", "true");
+    let mut user = replicated_job("user", 1, "Never", "true");
     // No Jobs, since the cluster may have no storage. The claim is made all the same.
     user["replicas"] = 0.into();
     user["template"]["spec"]["template"]["spec"]["containers"][0]["volumeMounts"] =
@@ -38,7 +38,7 @@ async fn the_charts_rights_cover_claims_suspension_restarts_and_expiry() {
         - templates:
           - metadata: {name: data}
             spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}";
-    site.create("life", spec, &[entry("main", 2, "Never", script), user]).await;
+    site.create("life", spec, &[replicated_job("main", 2, "Never", script), user]).await;
     site.until_phase("life", "Running").await;
     site.api.get(jobset_e2e::PVCS, "data-life").await;
 
@@ -64,7 +64,7 @@ async fn the_charts_rights_cover_claims_suspension_restarts_and_expiry() {
 async fn the_charts_rights_cover_exclusive_placement_and_scaling() {
     let site = Site::new("placement").await;
     let annotations = json!({"alpha.jobset.sigs.k8s.io/exclusive-topology": "kubernetes.io/hostname"});
-    let mut main = entry("main", 2, "Never", "exec sleep 3600");
+    let mut main = replicated_job("main", 2, "Never", "exec sleep 3600");
     main["template"]["metadata"] = json!({"annotations": annotations});
     site.create("near", "{}", &[main]).await;
     site.until_phase("near", "Running").await;
@@ -92,7 +92,8 @@ async fn an_upgrade_and_the_loss_of_the_leader_disturb_no_running_set() {
     site.assert_nothing_forbidden().await;
     let system = Site::system().await;
     let script = "until [ -e /tmp/done ]; do sleep 0.2; done";
-    site.create("steady", "failurePolicy: {maxRestarts: 3}", &[entry("main", 2, "Never", script)]).await;
+    site.create("steady", "failurePolicy: {maxRestarts: 3}", &[replicated_job("main", 2, "Never", script)])
+        .await;
     site.until_phase("steady", "Running").await;
 
     // As if the CRD were an older release's.

@@ -33,7 +33,7 @@ pub(crate) async fn helm(verb: &str, args: &[&str]) -> String {
 }
 
 /// A replicated Job of one Indexed Job, whose `pods` run a shell script and may not fail.
-pub(crate) fn entry(name: &str, pods: u32, restart_policy: &str, script: &str) -> Value {
+pub(crate) fn replicated_job(name: &str, pods: u32, restart_policy: &str, script: &str) -> Value {
     let attempt = "metadata.labels['jobset.sigs.k8s.io/restart-attempt']";
     let container = json!({
         "name": "main", "image": worker_image(), "command": ["sh", "-c", script],
@@ -86,9 +86,9 @@ impl Site {
     }
 
     /// Creates a JobSet from the YAML of its spec and its replicated Jobs.
-    pub(crate) async fn create(&self, name: &str, spec: &str, entries: &[Value]) {
+    pub(crate) async fn create(&self, name: &str, spec: &str, replicated_jobs: &[Value]) {
         let mut spec = yaml(spec);
-        spec["replicatedJobs"] = entries.into();
+        spec["replicatedJobs"] = replicated_jobs.into();
         self.submit(&json!({"metadata": {"name": name}, "spec": spec})).await.unwrap();
     }
 

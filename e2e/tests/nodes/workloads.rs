@@ -2,17 +2,17 @@
 
 use jobset_e2e::Object;
 
-use crate::site::{Site, entry};
+use crate::site::{Site, replicated_job};
 
 #[tokio::test]
 async fn containers_find_each_other_by_hostname() {
     let site = Site::new("dns").await;
-    let server = entry("server", 2, "Never", "hostname >/tmp/name; exec httpd -f -p 8080 -h /tmp");
+    let server = replicated_job("server", 2, "Never", "hostname >/tmp/name; exec httpd -f -p 8080 -h /tmp");
     let ask = r#"for peer in ring-server-0-0 ring-server-0-1; do
         until [ "$(wget -qO- "http://$peer.ring:8080/name")" = "$peer" ]; do sleep 1; done
     done"#;
     let spec = "successPolicy: {operator: All, targetReplicatedJobs: [client]}";
-    site.create("ring", spec, &[server, entry("client", 1, "Never", ask)]).await;
+    site.create("ring", spec, &[server, replicated_job("client", 1, "Never", ask)]).await;
     site.until_phase("ring", "Completed").await;
 }
 
@@ -30,7 +30,7 @@ async fn failures_pick_their_rules(name: &str, restart_policy: &str) {
           - {name: memory, action: RestartJobSet, onPodFailureReasons: [OOMKilled]}
           - {name: retry, action: RestartJobSetAndIgnoreMaxRestarts, onExitCodes: {operator: In, values: [42]}}
           - {name: unexpected, action: FailJobSet}";
-    site.create("rules", spec, &[entry("main", 1, restart_policy, script)]).await;
+    site.create("rules", spec, &[replicated_job("main", 1, restart_policy, script)]).await;
     let set = site.until_phase("rules", "Failed").await;
     let failures = set.items("/status/failures");
     let verdicts: Vec<_> = failures.iter().map(|it| (it.text("/rule"), it.number("/exitCode"))).collect();
@@ -53,10 +53,10 @@ async fn a_restart_begins_while_a_sibling_that_ignores_sigterm_is_in_its_grace_p
     // The second attempt does stop, or deleting the namespace would take the whole grace period.
     let script = r#"if [ "$ATTEMPT" = 0 ]; then trap '' TERM; else trap exit TERM; fi
         touch /tmp/deaf; until [ -e /tmp/fail ]; do sleep 0.2; done; exit 1"#;
-    let mut pair = entry("pair", 2, "Never", script);
+    let mut pair = replicated_job("pair", 2, "Never", script);
     // Longer than any wait here, so the sibling cannot run out of it first.
     pair["template"]["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 600.into();
-    let bystander = entry("other", 1, "Never", "exec sleep 3600");
+    let bystander = replicated_job("other", 1, "Never", "exec sleep 3600");
     site.create("grace", "failurePolicy: {maxRestarts: 1}", &[pair, bystander]).await;
 
     let running = |job: &str, attempt, index| {

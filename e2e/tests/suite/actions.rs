@@ -5,16 +5,17 @@ use serde_json::Value;
 
 use crate::story::*;
 
-/// Two entries of two Jobs under one catch-all rule, after `js-w-1` has failed once and all is ready again.
+/// Two replicated Jobs of two Jobs under one catch-all rule, after `js-w-1` has failed once and all is ready again.
 async fn after_one_restart(action: &str, max_restarts: u32) -> (Bed, Value) {
     let spec =
         format!("failurePolicy: {{maxRestarts: {max_restarts}, rules: [{{name: only, action: {action}}}]}}");
-    let bed = start([entry("w", 2), entry("other", 1)], &spec).await;
+    let bed = start([replicated_job("w", 2), replicated_job("other", 1)], &spec).await;
     until_count(&bed, "w", "ready", 2).await;
     until_count(&bed, "other", "ready", 1).await;
     bed.end("js-w-1", FIRST, Fate::exit(1)).await;
     assert_has(&until_failure(&bed, 1).await, &format!("{{job: js-w-1, rule: only, action: {action}}}"));
-    let ready = |set: &Value| set.entry("w")["ready"] == 2 && set.entry("other")["ready"] == 1;
+    let ready =
+        |set: &Value| set.replicated_job("w")["ready"] == 2 && set.replicated_job("other")["ready"] == 1;
     bed.until_job("js-w-1", "replaced", |job| job.attempt() != FIRST && job["status"]["ready"] == 1).await;
     let set = bed.until_set("js", "ready again", |set| set.phase() == "Running" && ready(set)).await;
     assert_eq!(set["status"]["totalRestarts"], 1);
@@ -52,7 +53,7 @@ async fn restart_job_set_and_ignore_max_restarts_needs_no_budget() {
 #[tokio::test]
 async fn restart_job_replaces_one_job_and_charges_the_set() {
     let (bed, set) = after_one_restart("RestartJob", 1).await;
-    assert_has(set.entry("w"), "{jobRestarts: [0, 1], jobRestartsCountTowardsMax: [0, 1]}");
+    assert_has(set.replicated_job("w"), "{jobRestarts: [0, 1], jobRestartsCountTowardsMax: [0, 1]}");
     assert_has(&set["status"], "{restarts: 0, restartsRemaining: 0}");
     assert!(set.condition("RestartingJobSet").is_null());
     assert_eq!(attempts(&bed).await, [vec![FIRST], vec![FIRST, (0, 1)], vec![FIRST]]);
@@ -64,14 +65,14 @@ async fn restart_job_replaces_one_job_and_charges_the_set() {
 #[tokio::test]
 async fn restart_job_and_ignore_max_restarts_needs_no_budget() {
     let (bed, set) = after_one_restart("RestartJobAndIgnoreMaxRestarts", 0).await;
-    assert_has(set.entry("w"), "{jobRestarts: [0, 1], jobRestartsCountTowardsMax: null}");
+    assert_has(set.replicated_job("w"), "{jobRestarts: [0, 1], jobRestartsCountTowardsMax: null}");
     assert_eq!(attempts(&bed).await, [vec![FIRST], vec![FIRST, (0, 1)], vec![FIRST]]);
 }
 
 #[tokio::test]
-async fn restart_replicated_job_replaces_one_entry_for_one_charge() {
+async fn restart_replicated_job_replaces_one_replicated_job_for_one_charge() {
     let (bed, set) = after_one_restart("RestartReplicatedJob", 2).await;
-    assert_has(set.entry("w"), "{restarts: 1, restartsCountTowardsMax: 1}");
+    assert_has(set.replicated_job("w"), "{restarts: 1, restartsCountTowardsMax: 1}");
     assert_has(&set["status"], "{restarts: 0, restartsRemaining: 1}");
     assert_eq!(attempts(&bed).await, [vec![FIRST, (0, 1)], vec![FIRST, (0, 1)], vec![FIRST]]);
 }
@@ -79,13 +80,13 @@ async fn restart_replicated_job_replaces_one_entry_for_one_charge() {
 #[tokio::test]
 async fn restart_replicated_job_and_ignore_max_restarts_needs_no_budget() {
     let (bed, set) = after_one_restart("RestartReplicatedJobAndIgnoreMaxRestarts", 0).await;
-    assert_has(set.entry("w"), "{restarts: 1, restartsCountTowardsMax: null}");
+    assert_has(set.replicated_job("w"), "{restarts: 1, restartsCountTowardsMax: null}");
     assert_eq!(attempts(&bed).await, [vec![FIRST, (0, 1)], vec![FIRST, (0, 1)], vec![FIRST]]);
 }
 
 #[tokio::test]
 async fn without_a_policy_one_failure_fails_the_set_and_stops_the_rest() {
-    let bed = start([entry("w", 2)], "{}").await;
+    let bed = start([replicated_job("w", 2)], "{}").await;
     until_count(&bed, "w", "ready", 2).await;
     bed.end("js-w-0", FIRST, Fate::exit(1)).await;
     let set = until_failed(&bed, "FailedJobs").await;
@@ -110,7 +111,7 @@ async fn the_first_match_wins_and_a_last_rule_without_filters_takes_the_rest() {
             onJobFailureReasons: [BackoffLimitExceeded]
             onJobFailureMessagePatterns: ['\Qspecified backoff\E\s+limit$']
           - {name: theRest, action: FailJobSet}";
-    let bed = start([entry("w", 1), entry("other", 1)], spec).await;
+    let bed = start([replicated_job("w", 1), replicated_job("other", 1)], spec).await;
     bed.end("js-w-0", FIRST, Fate::exit(1)).await;
     assert_has(&until_failure(&bed, 1).await, "{rule: worker, reason: BackoffLimitExceeded}");
 
@@ -123,7 +124,7 @@ async fn the_first_match_wins_and_a_last_rule_without_filters_takes_the_rest() {
 #[tokio::test]
 async fn many_jobs_that_fail_together_cost_one_restart() {
     let spec = "failurePolicy: {maxRestarts: 1, rules: [{name: alone, action: RestartJob, targetReplicatedJobs: [side]}]}";
-    let bed = start([entry("side", 1), entry("w", 12)], spec).await;
+    let bed = start([replicated_job("side", 1), replicated_job("w", 12)], spec).await;
     let jobs = (0..12).map(|index| format!("js-w-{index}")).chain(["js-side-0".to_owned()]);
     end_together(&bed, &jobs.map(|job| (job, Fate::exit(1))).collect::<Vec<_>>()).await;
 
@@ -132,14 +133,14 @@ async fn many_jobs_that_fail_together_cost_one_restart() {
     let set = bed.until_set("js", "ready again", recovered).await;
     assert_has(&set["status"], "{restarts: 1, restartsCountTowardsMax: 1, totalRestarts: 1}");
     // The wider restart overtook the side Job's own, which is dropped uncharged.
-    assert_has(set.entry("side"), "{jobRestarts: null}");
+    assert_has(set.replicated_job("side"), "{jobRestarts: null}");
     assert_eq!(bed.jobs.created().await.len(), 26);
 }
 
 /// Restarts the set while the pod of `js-w-1` is on a dead node, and returns that pod.
 async fn restart_with_a_straggler(strategy: &str) -> (Bed, Value) {
     let spec = format!("failurePolicy: {{maxRestarts: 1, restartStrategy: {strategy}}}");
-    let bed = start([entry("w", 2).pod("terminationGracePeriodSeconds: 1")], &spec).await;
+    let bed = start([replicated_job("w", 2).pod("terminationGracePeriodSeconds: 1")], &spec).await;
     until_count(&bed, "w", "ready", 2).await;
     let straggler = bed.running("js-w-1", FIRST).await;
     bed.nodes.kill(straggler.node());
@@ -171,7 +172,11 @@ async fn blocking_recreate_creates_nothing_while_an_old_pod_exists() {
 
 #[tokio::test]
 async fn a_failure_is_judged_while_the_jobs_other_pods_are_still_stopping() {
-    let bed = start([entry("w", 1).pods(2), entry("other", 1)], "failurePolicy: {maxRestarts: 1}").await;
+    let bed = start(
+        [replicated_job("w", 1).pods(2), replicated_job("other", 1)],
+        "failurePolicy: {maxRestarts: 1}",
+    )
+    .await;
     until_count(&bed, "w", "ready", 1).await;
     until_count(&bed, "other", "ready", 1).await;
     let sibling = bed.until_pod("index 1", |pod| pod.pod_index() == 1).await;

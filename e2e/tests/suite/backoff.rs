@@ -24,7 +24,7 @@ fn wait_of(set: &Value) -> i64 {
 #[tokio::test]
 async fn waits_double_to_their_cap_through_edits_and_crashes() {
     let spec = "failurePolicy: {maxRestarts: 9, backoff: {initialSeconds: 1, maxSeconds: 3}}";
-    let bed = start([entry("w", 1)], spec).await;
+    let bed = start([replicated_job("w", 1)], spec).await;
     for (attempt, wait) in (0..).zip([0, 1, 2, 3]) {
         let set = fail(&bed, attempt).await;
         assert_eq!(wait_of(&set), wait, "restart {}", attempt + 1);
@@ -44,7 +44,7 @@ async fn waits_double_to_their_cap_through_edits_and_crashes() {
 #[tokio::test]
 async fn a_wait_is_kept_in_the_status_alone() {
     let spec = "failurePolicy: {maxRestarts: 9, backoff: {initialSeconds: 3600, maxSeconds: 7200, immediateRestarts: 0}}";
-    let bed = start([entry("w", 1)], spec).await;
+    let bed = start([replicated_job("w", 1)], spec).await;
     let waiting = fail(&bed, 0).await;
     assert_eq!(wait_of(&waiting), 3600);
     assert_eq!(waiting.time("/status/nextRestartTime"), waiting.time(WAIT_ENDS));
@@ -74,7 +74,7 @@ async fn one_indexs_wait_delays_no_other() {
         failurePolicy:
           backoff: {initialSeconds: 3600, maxSeconds: 3600}
           rules: [{name: free, action: RestartJobAndIgnoreMaxRestarts}]";
-    let bed = start([entry("w", 2)], spec).await;
+    let bed = start([replicated_job("w", 2)], spec).await;
     bed.end("js-w-0", FIRST, Fate::exit(1)).await;
     bed.end("js-w-0", (0, 1), Fate::exit(1)).await;
     until_failure(&bed, 2).await;
@@ -92,7 +92,7 @@ async fn one_indexs_wait_delays_no_other() {
 #[tokio::test]
 async fn a_long_attempt_ends_the_streak() {
     let spec = "failurePolicy: {maxRestarts: 9, backoff: {initialSeconds: 300, resetAfterSeconds: 2}}";
-    let bed = start([entry("w", 1)], spec).await;
+    let bed = start([replicated_job("w", 1)], spec).await;
     fail(&bed, 0).await;
     bed.running("js-w-0", (1, 0)).await;
     tokio::time::sleep(std::time::Duration::from_secs(3)).await;
@@ -105,7 +105,7 @@ async fn the_default_waits_apply_to_every_set_under_the_clusters_cap() {
     for (args, wait) in [(vec![], 10), (vec!["--default-backoff-max-seconds=4".to_owned()], 4)] {
         let controller = ControllerOptions { args, ..ControllerOptions::default() };
         let bed = Bed::with(Setup { controller, ..Setup::default() }).await;
-        submit(&bed, [entry("w", 1)], "failurePolicy: {maxRestarts: 9}").await;
+        submit(&bed, [replicated_job("w", 1)], "failurePolicy: {maxRestarts: 9}").await;
         assert_eq!(wait_of(&fail(&bed, 0).await), 0);
         assert_eq!(wait_of(&fail(&bed, 1).await), wait);
     }
@@ -118,7 +118,7 @@ async fn too_many_restarts_in_a_row_fail_the_set_even_when_they_are_free() {
           maxConsecutiveRestarts: 2
           backoff: {maxSeconds: 0}
           rules: [{name: free, action: RestartJobSetAndIgnoreMaxRestarts}]";
-    let bed = start_scripted([entry("w", 1)], spec, |_| Fate::exit(1)).await;
+    let bed = start_scripted([replicated_job("w", 1)], spec, |_| Fate::exit(1)).await;
     until_failed(&bed, "ReachedMaxConsecutiveRestarts").await;
     assert_eq!(bed.attempts("js-w-0").await, [FIRST, (1, 0), (2, 0)]);
 }

@@ -9,15 +9,15 @@ use crate::story::*;
 
 #[tokio::test]
 async fn jobs_and_pods_carry_their_place_in_the_set() {
-    let entries = [
-        entry("lead", 1).with("groupName: train"),
-        entry("data", 2),
-        entry("work", 3).pods(2).with(
+    let replicated_jobs = [
+        replicated_job("lead", 1).with("groupName: train"),
+        replicated_job("data", 2),
+        replicated_job("work", 3).pods(2).with(
             "{groupName: train, template: {metadata: {labels: {team: a, jobset.sigs.k8s.io/job-index: mine}}}}",
         ),
     ];
     let spec = "{network: {enableDNSHostnames: true, subdomain: net}, coordinator: {replicatedJob: work, podIndex: 1}}";
-    let bed = start(entries, spec).await;
+    let bed = start(replicated_jobs, spec).await;
     let set = until_count(&bed, "work", "ready", 3).await;
     let job = bed.api.get(JOBS, "js-work-2").await;
     let pod = bed.running("js-work-2", FIRST).await;
@@ -52,14 +52,14 @@ async fn jobs_and_pods_carry_their_place_in_the_set() {
         owner,
         &format!("{{kind: JobSet, uid: '{}', controller: true, blockOwnerDeletion: true}}", set.uid()),
     );
-    assert_has(set.entry("work"), "{ready: 3, active: 3, succeeded: 0, failed: 0, suspended: 0}");
+    assert_has(set.replicated_job("work"), "{ready: 3, active: 3, succeeded: 0, failed: 0, suspended: 0}");
     assert_has(&set["status"], "{phase: Running, restarts: 0, terminalState: null}");
     assert!(set.time("/status/startTime").is_some());
 }
 
 #[tokio::test]
 async fn a_deleted_service_or_job_comes_back_and_all_go_with_the_set() {
-    let bed = start([entry("w", 1)], "network: {enableDNSHostnames: true}").await;
+    let bed = start([replicated_job("w", 1)], "network: {enableDNSHostnames: true}").await;
     let job = bed.until_job("js-w-0", "ready", |job| job["status"]["ready"] == 1).await;
     let service = bed.api.get(SERVICES, "js").await;
     assert_has(
@@ -83,11 +83,12 @@ async fn a_deleted_service_or_job_comes_back_and_all_go_with_the_set() {
 #[tokio::test]
 async fn names_that_others_hold_are_reported_and_left_alone() {
     let bed = Bed::new().await;
-    let template = manifest([entry("w", 1)], "{}")["spec"]["replicatedJobs"][0]["template"]["spec"].take();
+    let template =
+        manifest([replicated_job("w", 1)], "{}")["spec"]["replicatedJobs"][0]["template"]["spec"].take();
     let foreign = bed.api.create(JOBS, &json!({"metadata": {"name": "js-w-0"}, "spec": template})).await;
     let service =
         bed.api.create(SERVICES, &yaml("{metadata: {name: js}, spec: {ports: [{port: 80}]}}")).await;
-    submit(&bed, [entry("w", 2)], "network: {enableDNSHostnames: true}").await;
+    submit(&bed, [replicated_job("w", 2)], "network: {enableDNSHostnames: true}").await;
 
     until_message(&bed, "js-w-0").await;
     until_count(&bed, "w", "ready", 1).await;
@@ -112,7 +113,7 @@ async fn a_refused_job_is_explained_and_does_not_block_suspension() {
     bed.api.create(QUOTAS, &yaml("{metadata: {name: few}, spec: {hard: {count/jobs.batch: '1'}}}")).await;
     let counted = async || bed.api.get(QUOTAS, "few").await["status"]["used"].is_object().then_some(());
     bed.until("the quota to be counted", counted).await;
-    submit(&bed, [entry("w", 2)], "{}").await;
+    submit(&bed, [replicated_job("w", 2)], "{}").await;
 
     until_message(&bed, "exceeded quota").await;
     let event = bed.until_event("js", "JobCreationFailed").await;
@@ -129,9 +130,9 @@ async fn a_refused_job_is_explained_and_does_not_block_suspension() {
 async fn settled_sets_cause_no_writes_even_from_a_new_controller() {
     let spec =
         "{network: {enableDNSHostnames: true}, failurePolicy: {maxRestarts: 1, startupDeadlineSeconds: 900}}";
-    let bed = start([entry("w", 2)], spec).await;
+    let bed = start([replicated_job("w", 2)], spec).await;
     let named = |name: &str, spec| {
-        let mut set = manifest([entry("w", 1)], spec);
+        let mut set = manifest([replicated_job("w", 1)], spec);
         set["metadata"]["name"] = name.into();
         set
     };
@@ -142,8 +143,8 @@ async fn settled_sets_cause_no_writes_even_from_a_new_controller() {
     bed.until_event("js", "JobsReady").await;
     bed.until_event("parked", "SuspendedJobs").await;
     bed.until_event("done", "AllJobsCompleted").await;
-    bed.until_set("parked", "counted", |set| set.entry("w")["suspended"] == 1).await;
-    bed.until_set("done", "counted", |set| set.entry("w")["succeeded"] == 1).await;
+    bed.until_set("parked", "counted", |set| set.replicated_job("w")["suspended"] == 1).await;
+    bed.until_set("done", "counted", |set| set.replicated_job("w")["succeeded"] == 1).await;
     until_count(&bed, "w", "active", 2).await;
     assert!(bed.controller.stop().await.success());
     let before = bed.writes().len();

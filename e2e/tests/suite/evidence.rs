@@ -33,7 +33,7 @@ async fn exits_pick_their_rules(restart_policy: &str) {
     let pod = format!(
         "{{restartPolicy: {restart_policy}, containers: [{{name: main, image: a}}, {{name: helper, image: b}}]}}"
     );
-    let bed = start([entry("w", 1).pods(3).pod(&pod)], RULES).await;
+    let bed = start([replicated_job("w", 1).pods(3).pod(&pod)], RULES).await;
     let in_helper =
         Exit { container: Some("helper".into()), code: 7, reason: "Error", message: String::new() };
     let cases = [
@@ -59,7 +59,7 @@ async fn exits_pick_their_rules_when_the_job_controller_deletes_the_culprit() {
 
 #[tokio::test]
 async fn a_preempted_pod_that_is_deleted_at_once_matches_disrupted() {
-    let bed = start([entry("w", 1).pods(3)], RULES).await;
+    let bed = start([replicated_job("w", 1).pods(3)], RULES).await;
     let (_, record) = fail_pod(&bed, 0, Fate::PREEMPT).await;
     assert_has(&record, "{rule: preempted, podReason: PreemptionByScheduler}");
     bed.running("js-w-0", (0, 1)).await;
@@ -68,7 +68,7 @@ async fn a_preempted_pod_that_is_deleted_at_once_matches_disrupted() {
 
 #[tokio::test]
 async fn a_failed_pod_that_still_exists_matches_after_a_controller_restart() {
-    let bed = start([entry("w", 1)], RULES).await;
+    let bed = start([replicated_job("w", 1)], RULES).await;
     end_together(&bed, &[("js-w-0", Fate::oom())]).await;
     assert_has(&until_failure(&bed, 1).await, "rule: memory");
 }
@@ -85,7 +85,7 @@ async fn evidence_that_vanished_unseen_cannot_match_but_a_pod_failure_policy_can
             onJobFailureReasons: [PodFailurePolicy]
             onJobFailureMessagePatterns: [has condition DisruptionTarget]
           - {name: theRest, action: FailJob}";
-    let bed = start([entry("a", 1), entry("b", 1).job(durable)], spec).await;
+    let bed = start([replicated_job("a", 1), replicated_job("b", 1).job(durable)], spec).await;
     let pods = [bed.running("js-a-0", FIRST).await, bed.running("js-b-0", FIRST).await];
     bed.controller.kill();
     for pod in &pods {
@@ -105,7 +105,7 @@ async fn evidence_that_vanished_unseen_cannot_match_but_a_pod_failure_policy_can
 #[tokio::test]
 async fn the_verdict_names_its_cause_in_plain_text_of_bounded_length() {
     let bed = start(
-        [entry("w", 1).pods(3)],
+        [replicated_job("w", 1).pods(3)],
         "failurePolicy: {maxRestarts: 3, rules: [{name: crash, action: RestartJobSet}]}",
     )
     .await;
@@ -132,7 +132,7 @@ async fn retries_stop_landing_on_a_node_that_fails_every_pod() {
           backoff: {maxSeconds: 0}
           rules: [{name: retry, action: RestartJobAndIgnoreMaxRestarts}]";
     let fate = |pod: &Value| if pod.node() == "node-0" { Fate::exit(1) } else { Fate::succeed() };
-    let bed = start_scripted([entry("w", 1)], spec, fate).await;
+    let bed = start_scripted([replicated_job("w", 1)], spec, fate).await;
     let set = bed.until_phase("js", "Completed").await;
     assert_has(&set["status"], "{avoidedNodes: [node-0], totalRestarts: 2}");
     assert!(set.items("/status/failures").iter().all(|failure| failure["node"] == "node-0"));

@@ -88,7 +88,7 @@ async fn spare_driver() {
 async fn sweep() {
     let bed = apply("sweep", 5).await;
     bed.play("sweep-shards-3", FIRST).await;
-    bed.until_set("sweep", "a failed shard", |set| set.entry("shards")["failed"] == 1).await;
+    bed.until_set("sweep", "a failed shard", |set| set.replicated_job("shards")["failed"] == 1).await;
     bed.nodes.script(Fate::of_command);
     for index in [0, 1, 2, 4] {
         bed.play(&format!("sweep-shards-{index}"), FIRST).await;
@@ -99,7 +99,7 @@ async fn sweep() {
 
     let story = ["shard 3 is not valid CSV", "the object store is busy"];
     let set = finish(&bed, "sweep", "Completed", &["badInput", "passingFault"], &story).await;
-    assert_has(set.entry("shards"), "{failedIndexes: '3', completedIndexes: '0-2,4-9'}");
+    assert_has(set.replicated_job("shards"), "{failedIndexes: '3', completedIndexes: '0-2,4-9'}");
     assert_eq!(bed.attempts("sweep-shards-3").await, [FIRST]);
     assert_eq!(bed.attempts("sweep-shards-6").await, [FIRST, (0, 1)]);
 }

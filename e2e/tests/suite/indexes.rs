@@ -13,7 +13,7 @@ async fn a_hopeless_index_with_a_budget_of_two_runs_three_times_across_crashes()
         indexPolicies: [{replicatedJob: w, maxRestartsPerIndex: 2}]
         failurePolicy: {backoff: {initialSeconds: 1}, rules: [{name: retry, action: RestartJob}]}";
     let fate = |pod: &Value| if pod.job_index() == 2 { Fate::Run } else { Fate::succeed() };
-    let bed = start_scripted([entry("w", 5)], spec, fate).await;
+    let bed = start_scripted([replicated_job("w", 5)], spec, fate).await;
     for run in 0..3 {
         // Killed once before the failure and once just after its verdict.
         let pod = bed.running("js-w-2", (0, run)).await;
@@ -29,7 +29,7 @@ async fn a_hopeless_index_with_a_budget_of_two_runs_three_times_across_crashes()
     assert_mentions(set.condition("Failed").text("/message"), &last_run);
     assert_mentions(set.text("/status/message"), &last_run);
     assert_has(
-        set.entry("w"),
+        set.replicated_job("w"),
         "{failedIndexes: '2', completedIndexes: '0,1,3,4', jobRestartsCountTowardsMax: null}",
     );
     assert_eq!(bed.attempts("js-w-2").await, [FIRST, (0, 1), (0, 2)]);
@@ -44,7 +44,7 @@ async fn pod_indexes_all_run_and_a_rule_on_failed_indexes_acts() {
     let job = "{completions: 5, parallelism: 2, backoffLimit: null, backoffLimitPerIndex: 0}";
     let spec = "failurePolicy: {maxRestarts: 9, rules: [{name: some, action: FailJobSet, onJobFailureReasons: [FailedIndexes]}]}";
     let fate = |pod: &Value| Fate::exit(if matches!(pod.pod_index(), 0 | 3) { 1 } else { 0 });
-    let bed = start_scripted([entry("w", 1).job(job)], spec, fate).await;
+    let bed = start_scripted([replicated_job("w", 1).job(job)], spec, fate).await;
 
     until_failed(&bed, "FailJobSetFailurePolicyAction").await;
     let record = until_failure(&bed, 1).await;
@@ -60,14 +60,14 @@ async fn two_hundred_indexes_run_twenty_at_a_time_past_those_that_fail() {
         indexPolicies: [{replicatedJob: w, maxActive: 20, toleratedFailedIndexes: 2%}]
         failurePolicy: {rules: [{name: giveUp, action: FailJob}]}";
     let fate = |pod: &Value| Fate::exit(if pod.job_index() % 50 == 7 { 2 } else { 0 });
-    let bed = start_scripted([entry("w", 200)], spec, fate).await;
+    let bed = start_scripted([replicated_job("w", 200)], spec, fate).await;
     // Each stretch gets the full patience of a wait.
     for done in [50, 100, 150] {
-        bed.until_set("js", "progress", |set| set.entry("w").number("/succeeded") >= done).await;
+        bed.until_set("js", "progress", |set| set.replicated_job("w").number("/succeeded") >= done).await;
     }
     let set = bed.until_phase("js", "Completed").await;
     assert_has(
-        set.entry("w"),
+        set.replicated_job("w"),
         "{failedIndexes: '7,57,107,157', completedIndexes: '0-6,8-56,58-106,108-156,158-199'}",
     );
 
@@ -90,7 +90,7 @@ async fn one_failed_index_too_many_fails_the_set_at_once() {
     let spec = "
         indexPolicies: [{replicatedJob: w, maxFailedIndexes: 30%}]
         failurePolicy: {rules: [{name: giveUp, action: FailJob}]}";
-    let bed = start([entry("w", 4)], spec).await;
+    let bed = start([replicated_job("w", 4)], spec).await;
     bed.end("js-w-3", FIRST, Fate::exit(1)).await;
     let set = until_count(&bed, "w", "failed", 1).await;
     assert_has(&set["status"], "{phase: Running, totalRestarts: 0}");
@@ -98,7 +98,7 @@ async fn one_failed_index_too_many_fails_the_set_at_once() {
 
     bed.end("js-w-1", FIRST, Fate::exit(1)).await;
     let set = until_failed(&bed, "MaxFailedIndexesExceeded").await;
-    assert_eq!(set.entry("w")["failedIndexes"], "1,3");
+    assert_eq!(set.replicated_job("w")["failedIndexes"], "1,3");
 }
 
 #[tokio::test]
@@ -108,8 +108,12 @@ async fn a_dependency_tolerates_failed_indexes_only_within_its_limit() {
             "{{indexPolicies: [{{replicatedJob: w, toleratedFailedIndexes: {tolerated}}}],
                failurePolicy: {{rules: [{{name: giveUp, action: FailJob}}]}}}}"
         );
-        let entries = [entry("w", 2), entry("report", 1).with("dependsOn: [{name: w, status: Complete}]")];
-        let bed = start_scripted(entries, &spec, |pod| Fate::exit((pod.job() == "js-w-0").into())).await;
+        let replicated_jobs = [
+            replicated_job("w", 2),
+            replicated_job("report", 1).with("dependsOn: [{name: w, status: Complete}]"),
+        ];
+        let bed =
+            start_scripted(replicated_jobs, &spec, |pod| Fate::exit((pod.job() == "js-w-0").into())).await;
         bed.until_phase("js", phase).await;
         assert_eq!(bed.attempts("js-report-0").await.len(), reports);
     }
@@ -121,7 +125,7 @@ async fn restarting_the_set_runs_finished_indexes_again() {
         failurePolicy:
           maxRestarts: 1
           rules: [{name: giveUp, action: FailJob, onExitCodes: {operator: In, values: [2]}}]";
-    let bed = start([entry("w", 3)], spec).await;
+    let bed = start([replicated_job("w", 3)], spec).await;
     bed.end("js-w-0", FIRST, Fate::succeed()).await;
     bed.end("js-w-1", FIRST, Fate::exit(2)).await;
     until_count(&bed, "w", "succeeded", 1).await;
@@ -129,5 +133,8 @@ async fn restarting_the_set_runs_finished_indexes_again() {
 
     bed.end("js-w-2", FIRST, Fate::exit(1)).await;
     let set = until_count(&bed, "w", "ready", 3).await;
-    assert_has(set.entry("w"), "{succeeded: 0, failed: 0, completedIndexes: null, failedIndexes: null}");
+    assert_has(
+        set.replicated_job("w"),
+        "{succeeded: 0, failed: 0, completedIndexes: null, failedIndexes: null}",
+    );
 }

@@ -8,7 +8,7 @@ use crate::story::*;
 #[tokio::test]
 async fn any_completes_at_the_first_success_among_its_targets() {
     let spec = "successPolicy: {operator: Any, targetReplicatedJobs: [search]}";
-    let bed = start([entry("other", 1), entry("search", 2)], spec).await;
+    let bed = start([replicated_job("other", 1), replicated_job("search", 2)], spec).await;
     bed.end("js-other-0", FIRST, Fate::succeed()).await;
     assert_eq!(until_count(&bed, "other", "succeeded", 1).await.phase(), "Running");
 
@@ -25,14 +25,16 @@ async fn any_completes_at_the_first_success_among_its_targets() {
 #[tokio::test]
 async fn success_is_judged_before_failure() {
     let spec = "successPolicy: {operator: All, targetReplicatedJobs: [launcher]}";
-    let bed = start([entry("w", 1), entry("launcher", 1)], spec).await;
+    let bed = start([replicated_job("w", 1), replicated_job("launcher", 1)], spec).await;
     end_together(&bed, &[("js-w-0", Fate::exit(1)), ("js-launcher-0", Fate::succeed())]).await;
     bed.until_phase("js", "Completed").await;
 }
 
 #[tokio::test]
 async fn a_finished_job_never_runs_again_once_it_is_removed() {
-    let bed = start([entry("brief", 1).job("ttlSecondsAfterFinished: 0"), entry("w", 2)], "{}").await;
+    let bed =
+        start([replicated_job("brief", 1).job("ttlSecondsAfterFinished: 0"), replicated_job("w", 2)], "{}")
+            .await;
     // No controller sees this Job finish, so its TTL must not be able to remove it yet.
     end_together(&bed, &[("js-brief-0", Fate::succeed()), ("js-w-0", Fate::succeed())]).await;
     until_count(&bed, "w", "succeeded", 1).await;
@@ -42,14 +44,14 @@ async fn a_finished_job_never_runs_again_once_it_is_removed() {
 
     bed.end("js-w-1", FIRST, Fate::succeed()).await;
     let set = bed.until_phase("js", "Completed").await;
-    assert_has(set.entry("brief"), "{succeeded: 1, completedIndexes: '0'}");
+    assert_has(set.replicated_job("brief"), "{succeeded: 1, completedIndexes: '0'}");
     assert_eq!(bed.jobs.created().await.len(), 3);
 }
 
 #[tokio::test]
 async fn a_finished_set_is_deleted_by_its_current_ttl() {
     let spec = "{ttlSecondsAfterFinished: 3600, network: {enableDNSHostnames: true}}";
-    let bed = start_scripted([entry("w", 1)], spec, |_| Fate::succeed()).await;
+    let bed = start_scripted([replicated_job("w", 1)], spec, |_| Fate::succeed()).await;
     let set = bed.until_phase("js", "Completed").await;
     assert!(!bed.api.get(SERVICES, "js").await.is_deleting());
 
@@ -64,10 +66,10 @@ async fn a_finished_set_is_deleted_by_its_current_ttl() {
 #[tokio::test]
 async fn a_set_managed_elsewhere_is_left_alone() {
     let bed = Bed::new().await;
-    let mut foreign = manifest([entry("w", 1)], "managedBy: example.com/other");
+    let mut foreign = manifest([replicated_job("w", 1)], "managedBy: example.com/other");
     foreign["metadata"]["name"] = "foreign".into();
     let foreign = bed.api.create(JOBSETS, &foreign).await;
-    submit(&bed, [entry("w", 1)], "managedBy: jobset.sigs.k8s.io/jobset-controller").await;
+    submit(&bed, [replicated_job("w", 1)], "managedBy: jobset.sigs.k8s.io/jobset-controller").await;
 
     bed.until_phase("js", "Running").await;
     assert_eq!(bed.api.get(JOBSETS, "foreign").await, foreign);
@@ -77,5 +79,5 @@ async fn a_set_managed_elsewhere_is_left_alone() {
 
 #[tokio::test]
 async fn a_set_with_nothing_to_run_completes() {
-    start([entry("w", 0)], "{}").await.until_phase("js", "Completed").await;
+    start([replicated_job("w", 0)], "{}").await.until_phase("js", "Completed").await;
 }

@@ -7,7 +7,7 @@ use crate::story::*;
 
 #[tokio::test]
 async fn the_active_deadline_counts_from_the_resume() {
-    let bed = start([entry("w", 1)], "{suspend: true, activeDeadlineSeconds: 2}").await;
+    let bed = start([replicated_job("w", 1)], "{suspend: true, activeDeadlineSeconds: 2}").await;
     until_count(&bed, "w", "suspended", 1).await;
     tokio::time::sleep(std::time::Duration::from_secs(3)).await;
     let resumed = bed.edit("js", json!({"suspend": false})).await;
@@ -33,7 +33,7 @@ async fn a_job_that_never_starts_is_explained_and_then_meets_the_rules() {
             onJobFailureReasons: [StartupDeadlineExceeded]
             onPodFailureReasons: [Unschedulable]
           - {name: theRest, action: FailJobSet}";
-    let bed = start_scripted([entry("w", 3)], spec, |pod| match (pod.job_index(), pod.attempt()) {
+    let bed = start_scripted([replicated_job("w", 3)], spec, |pod| match (pod.job_index(), pod.attempt()) {
         (1, FIRST) => Fate::Wait("ImagePullBackOff"),
         (2, FIRST) => Fate::Unschedulable,
         _ => Fate::Run,
@@ -63,7 +63,7 @@ async fn a_job_that_never_starts_is_explained_and_then_meets_the_rules() {
 #[tokio::test]
 async fn a_pod_on_a_dead_node_is_named_and_then_deleted_by_force() {
     let spec = "failurePolicy: {maxRestarts: 1, teardownDeadlineSeconds: 3600}";
-    let bed = start([entry("w", 2).pod("terminationGracePeriodSeconds: 1")], spec).await;
+    let bed = start([replicated_job("w", 2).pod("terminationGracePeriodSeconds: 1")], spec).await;
     until_count(&bed, "w", "ready", 2).await;
     let stuck = bed.running("js-w-1", FIRST).await;
     bed.nodes.kill(stuck.node());
@@ -85,7 +85,7 @@ async fn limits_raised_in_mid_run_apply_to_the_next_verdict() {
     let spec = "
         indexPolicies: [{replicatedJob: w, maxActive: 1, maxRestartsPerIndex: 0}]
         failurePolicy: {maxRestarts: 0, rules: [{name: retry, action: RestartJob, targetReplicatedJobs: [w]}]}";
-    let bed = start([entry("w", 3), entry("other", 1)], spec).await;
+    let bed = start([replicated_job("w", 3), replicated_job("other", 1)], spec).await;
     until_count(&bed, "w", "ready", 1).await;
     assert_eq!(bed.attempts("js-w-1").await, []);
 
@@ -110,12 +110,13 @@ async fn the_annotation_takes_the_place_of_the_specs_policy() {
         indexPolicies: [{replicatedJob: w, maxRestartsPerIndex: 1, toleratedFailedIndexes: 1}]
         failurePolicy:
           rules: [{name: retry, action: RestartJob, onExitCodes: {operator: In, values: [3]}}]";
-    let mut set = manifest([entry("w", 2)], "failurePolicy: {rules: [{name: fromSpec, action: FailJobSet}]}");
+    let mut set =
+        manifest([replicated_job("w", 2)], "failurePolicy: {rules: [{name: fromSpec, action: FailJobSet}]}");
     set["metadata"]["annotations"] = json!({"jobset-rs/policy": policy});
     let bed = Bed::new().await;
     bed.nodes.script(|pod| Fate::exit(if pod.job_index() == 0 { 3 } else { 0 }));
     bed.api.create(JOBSETS, &set).await;
 
-    assert_eq!(bed.until_phase("js", "Completed").await.entry("w")["failedIndexes"], "0");
+    assert_eq!(bed.until_phase("js", "Completed").await.replicated_job("w")["failedIndexes"], "0");
     assert_eq!(bed.attempts("js-w-0").await, [FIRST, (0, 1)]);
 }

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use crate::binary::flags;
 use crate::leadership::{LEASE, LEASES};
-use crate::story::{assert_has, entry, submit, until_failed};
+use crate::story::{assert_has, replicated_job, submit, until_failed};
 
-/// A Job of the first entry, without the `job-restart-attempt` label and the annotations that are ours.
+/// A Job of the first replicated Job, without the `job-restart-attempt` label and the annotations that are ours.
 async fn their_job(bed: &Bed, set: &Value, index: u32, attempt: u32) {
     let keys: Value = [
         ("jobset-name", "js"),
@@ -38,7 +38,7 @@ async fn a_running_set_keeps_its_jobs_and_its_budget_once_their_lease_has_run_ou
     let setup =
         Setup { namespace: Some(namespace.into()), controller, start_controller: false, ..Setup::default() };
     let bed = Bed::with(setup).await;
-    let set = submit(&bed, [entry("w", 2)], "failurePolicy: {maxRestarts: 2}").await;
+    let set = submit(&bed, [replicated_job("w", 2)], "failurePolicy: {maxRestarts: 2}").await;
     for index in 0..2 {
         their_job(&bed, &set, index, 1).await;
     }
@@ -72,7 +72,7 @@ async fn a_running_set_keeps_its_jobs_and_its_budget_once_their_lease_has_run_ou
 async fn a_queued_set_starts_in_the_jobs_that_it_has() {
     let bed = Bed::with(Setup { start_controller: false, ..Setup::default() }).await;
     let limited = "containers: [{name: main, image: busybox, resources: {limits: {cpu: '1'}}}]";
-    let set = submit(&bed, [entry("w", 1).pod(limited)], "suspend: true").await;
+    let set = submit(&bed, [replicated_job("w", 1).pod(limited)], "suspend: true").await;
     their_job(&bed, &set, 0, 0).await;
     bed.controller.start();
     bed.until_phase("js", "Suspended").await;

@@ -13,7 +13,7 @@ async fn until_warning(bed: &Bed, set: &str, part: &str) {
 
 #[tokio::test]
 async fn each_gets_a_warning_and_a_message_and_runs_what_it_can() {
-    let fine = || entry("fine", 1);
+    let fine = || replicated_job("fine", 1);
     let mut annotated = manifest([fine()], "{}");
     annotated["metadata"]["annotations"] = json!({"jobset-rs/policy": "failurePolicy: ["});
     let pattern =
@@ -22,7 +22,10 @@ async fn each_gets_a_warning_and_a_message_and_runs_what_it_can() {
         (
             "dependency",
             "ghost",
-            manifest([fine(), entry("w", 1).with("dependsOn: [{name: ghost, status: Ready}]")], "{}"),
+            manifest(
+                [fine(), replicated_job("w", 1).with("dependsOn: [{name: ghost, status: Ready}]")],
+                "{}",
+            ),
         ),
         (
             "target",
@@ -30,7 +33,11 @@ async fn each_gets_a_warning_and_a_message_and_runs_what_it_can() {
             manifest([fine()], "successPolicy: {operator: All, targetReplicatedJobs: [ghost]}"),
         ),
         ("pattern", "onJobFailureMessagePatterns", manifest([fine()], pattern)),
-        ("template", "completions", manifest([entry("w", 1).job("completions: null"), fine()], "{}")),
+        (
+            "template",
+            "completions",
+            manifest([replicated_job("w", 1).job("completions: null"), fine()], "{}"),
+        ),
         ("annotation", "jobset-rs/policy", annotated),
     ];
     let bed = Bed::new().await;
@@ -51,7 +58,7 @@ async fn each_gets_a_warning_and_a_message_and_runs_what_it_can() {
 
 #[tokio::test]
 async fn a_job_whose_labels_were_mangled_is_still_judged() {
-    let bed = start([entry("w", 1)], "failurePolicy: {maxRestarts: 1}").await;
+    let bed = start([replicated_job("w", 1)], "failurePolicy: {maxRestarts: 1}").await;
     until_count(&bed, "w", "ready", 1).await;
     let labels = json!({"jobset.sigs.k8s.io/restart-attempt": "many", "jobset.sigs.k8s.io/job-index": null});
     bed.api.patch(JOBS, "js-w-0", json!({"metadata": {"labels": labels}})).await;

@@ -19,13 +19,13 @@ fn is_ready(job: &Value) -> bool {
 
 #[tokio::test]
 async fn dependencies_gate_creation_in_every_attempt() {
-    let entries = [
-        entry("setup", 1),
-        entry("server", 1).with("dependsOn: [{name: setup, status: Complete}]"),
-        entry("client", 1).with("dependsOn: [{name: server, status: Ready}]"),
-        entry("free", 1),
+    let replicated_jobs = [
+        replicated_job("setup", 1),
+        replicated_job("server", 1).with("dependsOn: [{name: setup, status: Complete}]"),
+        replicated_job("client", 1).with("dependsOn: [{name: server, status: Ready}]"),
+        replicated_job("free", 1),
     ];
-    let bed = start(entries, "failurePolicy: {maxRestarts: 1}").await;
+    let bed = start(replicated_jobs, "failurePolicy: {maxRestarts: 1}").await;
     bed.running("js-free-0", FIRST).await;
     until_message(&bed, "setup").await;
     bed.end("js-setup-0", FIRST, Fate::succeed()).await;
@@ -40,10 +40,15 @@ async fn dependencies_gate_creation_in_every_attempt() {
 }
 
 #[tokio::test]
-async fn in_order_starts_an_entry_once_the_one_before_is_ready() {
+async fn in_order_starts_a_replicated_job_once_the_one_before_is_ready() {
     let fate = |pod: &Value| if pod.job() == "js-a-0" { Fate::Unready } else { Fate::Run };
     let spec = "startupPolicy: {startupPolicyOrder: InOrder}";
-    let bed = start_scripted([entry("a", 1), entry("none", 0), entry("b", 1)], spec, fate).await;
+    let bed = start_scripted(
+        [replicated_job("a", 1), replicated_job("none", 0), replicated_job("b", 1)],
+        spec,
+        fate,
+    )
+    .await;
     let set = until_count(&bed, "a", "active", 1).await;
     assert!(set.is("StartupPolicyInProgress"));
     assert_eq!(set.phase(), "Pending");
@@ -62,13 +67,13 @@ async fn in_order_starts_an_entry_once_the_one_before_is_ready() {
 #[tokio::test]
 async fn in_order_creates_a_suspended_set_at_once_and_resumes_it_in_order() {
     let spec = "{suspend: true, startupPolicy: {startupPolicyOrder: InOrder}}";
-    let bed = start_scripted([entry("a", 1), entry("b", 1)], spec, |_| Fate::Unready).await;
+    let bed = start_scripted([replicated_job("a", 1), replicated_job("b", 1)], spec, |_| Fate::Unready).await;
     until_count(&bed, "a", "suspended", 1).await;
     until_count(&bed, "b", "suspended", 1).await;
 
     bed.edit("js", json!({"suspend": false})).await;
     let set = until_count(&bed, "a", "active", 1).await;
-    assert_eq!(set.entry("b")["suspended"], 1);
+    assert_eq!(set.replicated_job("b")["suspended"], 1);
     assert!(!set.is("Suspended"), "pods are running");
     bed.end("js-a-0", FIRST, Fate::Run).await;
     bed.running("js-b-0", FIRST).await;

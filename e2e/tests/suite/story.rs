@@ -7,21 +7,21 @@ use serde_json::{Value, json};
 pub(crate) const FIRST: (u32, u32) = (0, 0);
 
 /// One replicated Job.
-pub(crate) struct Entry(Value);
+pub(crate) struct ReplicatedJob(Value);
 
 /// Jobs of one pod each, which fail when that pod does.
-pub(crate) fn entry(name: &str, replicas: u32) -> Entry {
+pub(crate) fn replicated_job(name: &str, replicas: u32) -> ReplicatedJob {
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "busybox"}]});
     let job = json!({"completionMode": "Indexed", "backoffLimit": 0, "template": {"spec": pod}});
-    Entry(json!({"name": name, "replicas": replicas, "template": {"spec": job}})).pods(1)
+    ReplicatedJob(json!({"name": name, "replicas": replicas, "template": {"spec": job}})).pods(1)
 }
 
-impl Entry {
+impl ReplicatedJob {
     pub(crate) fn pods(self, count: u32) -> Self {
         self.job(&format!("{{completions: {count}, parallelism: {count}}}"))
     }
 
-    /// Merges YAML into the entry.
+    /// Merges YAML into the replicated Job.
     pub(crate) fn with(self, fields: &str) -> Self {
         self.merge("", fields)
     }
@@ -43,39 +43,45 @@ impl Entry {
 }
 
 /// The JobSet `js`, with the rest of its spec in YAML.
-pub(crate) fn manifest(entries: impl IntoIterator<Item = Entry>, spec: &str) -> Value {
+pub(crate) fn manifest(replicated_jobs: impl IntoIterator<Item = ReplicatedJob>, spec: &str) -> Value {
     let mut spec = yaml(spec);
-    spec["replicatedJobs"] = entries.into_iter().map(|entry| entry.0).collect();
+    spec["replicatedJobs"] = replicated_jobs.into_iter().map(|replicated_job| replicated_job.0).collect();
     json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "metadata": {"name": "js"}, "spec": spec})
 }
 
-pub(crate) async fn submit(bed: &Bed, entries: impl IntoIterator<Item = Entry>, spec: &str) -> Value {
-    bed.api.create(JOBSETS, &manifest(entries, spec)).await
+pub(crate) async fn submit(
+    bed: &Bed,
+    replicated_jobs: impl IntoIterator<Item = ReplicatedJob>,
+    spec: &str,
+) -> Value {
+    bed.api.create(JOBSETS, &manifest(replicated_jobs, spec)).await
 }
 
 /// A new bed with `js` submitted to it.
-pub(crate) async fn start(entries: impl IntoIterator<Item = Entry>, spec: &str) -> Bed {
+pub(crate) async fn start(replicated_jobs: impl IntoIterator<Item = ReplicatedJob>, spec: &str) -> Bed {
     let bed = Bed::new().await;
-    submit(&bed, entries, spec).await;
+    submit(&bed, replicated_jobs, spec).await;
     bed
 }
 
 /// The same, with the fate of every pod decided beforehand.
 pub(crate) async fn start_scripted(
-    entries: impl IntoIterator<Item = Entry>,
+    replicated_jobs: impl IntoIterator<Item = ReplicatedJob>,
     spec: &str,
     script: impl FnMut(&Value) -> Fate + Send + 'static,
 ) -> Bed {
     let bed = Bed::new().await;
     bed.nodes.script(script);
-    submit(&bed, entries, spec).await;
+    submit(&bed, replicated_jobs, spec).await;
     bed
 }
 
-/// Waits until one of an entry's counts, such as `ready`, has this value.
-pub(crate) async fn until_count(bed: &Bed, entry: &str, count: &str, value: u32) -> Value {
-    bed.until_set("js", &format!("{entry} has {count} = {value}"), |set| set.entry(entry)[count] == value)
-        .await
+/// Waits until one of a replicated Job's counts, such as `ready`, has this value.
+pub(crate) async fn until_count(bed: &Bed, replicated_job: &str, count: &str, value: u32) -> Value {
+    bed.until_set("js", &format!("{replicated_job} has {count} = {value}"), |set| {
+        set.replicated_job(replicated_job)[count] == value
+    })
+    .await
 }
 
 pub(crate) async fn until_message(bed: &Bed, part: &str) -> Value {

@@ -11,7 +11,8 @@ async fn running_on_spot() -> Bed {
     let bed = Bed::with(Setup { nodes, ..Setup::default() }).await;
     submit(
         &bed,
-        [entry("w", 1).pod("{nodeSelector: {spot: 'yes'}, tolerations: [{key: spot, operator: Exists}]}")],
+        [replicated_job("w", 1)
+            .pod("{nodeSelector: {spot: 'yes'}, tolerations: [{key: spot, operator: Exists}]}")],
         "{}",
     )
     .await;
@@ -44,7 +45,7 @@ async fn a_second_node_selector_replaces_the_first_on_resume() {
     let bed = running_on_spot().await;
     bed.edit("js", json!({"suspend": true})).await;
     let set = until_count(&bed, "w", "active", 0).await;
-    assert_has(set.entry("w"), "{suspended: 1, ready: 0}");
+    assert_has(set.replicated_job("w"), "{suspended: 1, ready: 0}");
     assert_has(&set["status"], "{phase: Suspended, startTime: null}");
     assert_has(set.condition("Suspended"), "{status: 'True', reason: SuspendedJobs}");
 
@@ -72,7 +73,7 @@ async fn suspension_works_with_failed_and_completed_indexes_present() {
     let spec = "
         indexPolicies: [{replicatedJob: w, toleratedFailedIndexes: 1}]
         failurePolicy: {rules: [{name: giveUp, action: FailJob}]}";
-    let bed = start([entry("w", 4)], spec).await;
+    let bed = start([replicated_job("w", 4)], spec).await;
     bed.end("js-w-0", FIRST, Fate::exit(1)).await;
     bed.end("js-w-1", FIRST, Fate::succeed()).await;
     until_count(&bed, "w", "failed", 1).await;
@@ -82,7 +83,7 @@ async fn suspension_works_with_failed_and_completed_indexes_present() {
     bed.edit("js", json!({"suspend": true})).await;
     let set = until_count(&bed, "w", "active", 0).await;
     assert_has(
-        set.entry("w"),
+        set.replicated_job("w"),
         "{suspended: 2, failed: 1, succeeded: 1, failedIndexes: '0', completedIndexes: '1'}",
     );
     assert_eq!(set.phase(), "Suspended");
@@ -90,14 +91,15 @@ async fn suspension_works_with_failed_and_completed_indexes_present() {
     bed.nodes.script(|_| Fate::succeed());
     bed.edit("js", json!({"suspend": false})).await;
     let set = bed.until_phase("js", "Completed").await;
-    assert_has(set.entry("w"), "{failedIndexes: '0', completedIndexes: '1-3'}");
+    assert_has(set.replicated_job("w"), "{failedIndexes: '0', completedIndexes: '1-3'}");
     assert_eq!(bed.attempts("js-w-0").await, [FIRST]);
     assert_eq!(bed.attempts("js-w-1").await, [FIRST]);
 }
 
 #[tokio::test]
 async fn a_job_that_fails_while_suspended_is_replaced_for_free() {
-    let bed = start([entry("w", 1)], "failurePolicy: {rules: [{name: strict, action: FailJobSet}]}").await;
+    let bed =
+        start([replicated_job("w", 1)], "failurePolicy: {rules: [{name: strict, action: FailJobSet}]}").await;
     let pod = bed.running("js-w-0", FIRST).await;
     until_count(&bed, "w", "ready", 1).await;
     // The pod's death is counted, and the suspension lands, before any controller looks.
@@ -112,14 +114,15 @@ async fn a_job_that_fails_while_suspended_is_replaced_for_free() {
     bed.edit("js", json!({"suspend": false})).await;
     bed.running("js-w-0", (0, 1)).await;
     let set = bed.until_phase("js", "Running").await;
-    assert_has(set.entry("w"), "{jobRestarts: [1], jobRestartsCountTowardsMax: null}");
+    assert_has(set.replicated_job("w"), "{jobRestarts: [1], jobRestartsCountTowardsMax: null}");
 }
 
 #[tokio::test]
 async fn a_quick_resume_does_not_let_a_pod_failure_policy_judge_the_suspensions_kills() {
     let strict =
         "podFailurePolicy: {rules: [{action: FailJob, onExitCodes: {operator: NotIn, values: [0]}}]}";
-    let bed = start([entry("w", 1).job(strict).pod("terminationGracePeriodSeconds: 3600")], "{}").await;
+    let bed =
+        start([replicated_job("w", 1).job(strict).pod("terminationGracePeriodSeconds: 3600")], "{}").await;
     let pod = bed.running("js-w-0", FIRST).await;
     until_count(&bed, "w", "ready", 1).await;
     // Its shutdown lasts until the node is revived.

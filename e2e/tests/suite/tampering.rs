@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::story::*;
 
 async fn run(bed: &Bed, name: &str) {
-    let mut set = manifest([entry("w", 1)], "failurePolicy: {maxRestarts: 1}");
+    let mut set = manifest([replicated_job("w", 1)], "failurePolicy: {maxRestarts: 1}");
     set["metadata"]["name"] = name.into();
     bed.api.create(JOBSETS, &set).await;
     bed.until_phase(name, "Running").await;

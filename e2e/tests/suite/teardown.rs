@@ -37,7 +37,7 @@ fn start_manager(plane: &ControlPlane, dir: &ScratchDir) -> Process {
 }
 
 async fn run_two_jobs(bed: &Bed) {
-    submit(bed, [entry("w", 2).pods(2)], BLOCKING).await;
+    submit(bed, [replicated_job("w", 2).pods(2)], BLOCKING).await;
     until_count(bed, "w", "ready", 2).await;
 }
 
@@ -141,7 +141,7 @@ async fn a_controller_killed_after_any_step_still_restarts_the_set_once() {
 async fn a_restart_in_mid_start_lets_no_old_pod_meet_a_new_one() {
     // At its default rate the Job controller needs seconds for these pods.
     let bed = bed_on(&plane(Manager::Stock).await, &[]).await;
-    submit(&bed, [entry("w", 8).pods(16)], BLOCKING).await;
+    submit(&bed, [replicated_job("w", 8).pods(16)], BLOCKING).await;
     bed.until_job("js-w-7", "created", |_| true).await;
     bed.until("the first pods", async || (bed.pods.live().len() >= 10).then_some(())).await;
     doom(&bed, "js-w-7").await;

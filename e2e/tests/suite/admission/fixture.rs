@@ -101,7 +101,7 @@ pub(crate) fn webhook(name: &str, namespace: &str, resource: &str, client: Value
     })
 }
 
-/// A set named `js` with one entry, `w`, and no defaults. `spec` is merged into its spec.
+/// A set named `js` with one replicated Job, `w`, and no defaults. `spec` is merged into its spec.
 pub(crate) fn plain(spec: &str) -> Value {
     let mut set = yaml(
         "{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: js}, spec: {replicatedJobs: [
@@ -111,12 +111,12 @@ pub(crate) fn plain(spec: &str) -> Value {
     set
 }
 
-/// The Job spec of a set's first entry.
+/// The Job spec of a set's first replicated Job.
 pub(crate) fn job(set: &mut Value) -> &mut Value {
     &mut set["spec"]["replicatedJobs"][0]["template"]["spec"]
 }
 
-/// The first container of a set's first entry.
+/// The first container of a set's first replicated Job.
 pub(crate) fn container(set: &mut Value) -> &mut Value {
     &mut job(set)["template"]["spec"]["containers"][0]
 }

@@ -9,7 +9,7 @@ use jobset_e2e::{Bed, Fate, JOBSETS, Object};
 use serde_json::{Value, json};
 use tokio::sync::RwLock;
 
-use crate::story::{Entry, FIRST, entry, manifest};
+use crate::story::{FIRST, ReplicatedJob, manifest, replicated_job};
 
 pub(super) const SET_UID: &str = "jobset.sigs.k8s.io/jobset-uid";
 
@@ -57,7 +57,7 @@ impl<'a> Drill<'a> {
               backoff: {initialSeconds: 1}
               rules:
               - {name: free, action: RestartJobSetAndIgnoreMaxRestarts, onExitCodes: {operator: In, values: [42]}}";
-        self.submit("gang", [entry("w", 2)], spec).await
+        self.submit("gang", [replicated_job("w", 2)], spec).await
     }
 
     /// One index succeeds, one needs its retry, and one fails for good. Finished Jobs vanish at once.
@@ -65,8 +65,8 @@ impl<'a> Drill<'a> {
         let spec = "
             indexPolicies: [{replicatedJob: w, maxActive: 2, maxRestartsPerIndex: 1, toleratedFailedIndexes: 1}]
             failurePolicy: {rules: [{name: retry, action: RestartJob}]}";
-        let shards = entry("w", 3).job("ttlSecondsAfterFinished: 0");
-        let report = entry("report", 1).with("dependsOn: [{name: w, status: Complete}]");
+        let shards = replicated_job("w", 3).job("ttlSecondsAfterFinished: 0");
+        let report = replicated_job("report", 1).with("dependsOn: [{name: w, status: Complete}]");
         let run = self.submit("sweep", [shards, report], spec).await;
         for (job, attempt, code) in
             [("w-0", 0, 0), ("w-1", 0, 1), ("w-2", 0, 1), ("w-1", 1, 0), ("w-2", 1, 1), ("report-0", 0, 0)]
@@ -76,16 +76,18 @@ impl<'a> Drill<'a> {
         run.until_phase("Completed").await;
     }
 
-    /// An entry and a single Job restart, which spends the whole budget. Then it is suspended and resumed.
+    /// A replicated Job and a single Job restart, which spends the whole budget. Then it is suspended and resumed.
     pub(crate) async fn roles(&self) {
         let spec = "
             failurePolicy:
               maxRestarts: 2
               rules:
-              - {name: entry, action: RestartReplicatedJob, targetReplicatedJobs: [b]}
+              - {name: wholeGroup, action: RestartReplicatedJob, targetReplicatedJobs: [b]}
               - {name: job, action: RestartJob}";
-        let (run, all) =
-            (self.submit("roles", [entry("a", 1), entry("b", 2)], spec).await, ["a-0", "b-0", "b-1"]);
+        let (run, all) = (
+            self.submit("roles", [replicated_job("a", 1), replicated_job("b", 2)], spec).await,
+            ["a-0", "b-0", "b-1"],
+        );
         run.running(&all, FIRST).await;
         run.exit("b-0", FIRST, 1).await;
         run.exit("a-0", FIRST, 1).await;
@@ -101,11 +103,17 @@ impl<'a> Drill<'a> {
         run.until_phase("Completed").await;
     }
 
-    async fn submit(&self, name: &str, entries: impl IntoIterator<Item = Entry>, spec: &str) -> Run<'_> {
+    async fn submit(
+        &self,
+        name: &str,
+        replicated_jobs: impl IntoIterator<Item = ReplicatedJob>,
+        spec: &str,
+    ) -> Run<'_> {
         // No two namespaces have the same template, so the soak would show one that is kept for ever.
         let pod =
             format!("{{terminationGracePeriodSeconds: 1, serviceAccountName: {}}}", self.bed.api.namespace);
-        let mut set = manifest(entries.into_iter().map(|entry| entry.pod(&pod)), spec);
+        let mut set =
+            manifest(replicated_jobs.into_iter().map(|replicated_job| replicated_job.pod(&pod)), spec);
         set["metadata"]["name"] = name.into();
         let _up = self.server.read().await;
         Run { drill: self, set: self.bed.api.create(JOBSETS, &set).await }

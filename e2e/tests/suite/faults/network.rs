@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::trial::{Trial, WATCHED, rounds};
-use crate::story::{entry, submit};
+use crate::story::{replicated_job, submit};
 
 const SECOND: Duration = Duration::from_secs(1);
 const HOUR: Duration = Duration::from_secs(3600);
@@ -126,7 +126,7 @@ async fn a_watch_refused_with_410_lists_again() {
     trial.proxy.watches(&WATCHED, Flow::Cut);
     let refusals = async || (trial.proxy.count(|one| one.fault.is_some()) >= WATCHED.len()).then_some(());
     trial.bed.until("the refusals", refusals).await;
-    submit(&trial.bed, [entry("w", 1)], "{}").await;
+    submit(&trial.bed, [replicated_job("w", 1)], "{}").await;
     trial.bed.until_phase("js", "Running").await;
 }
 

@@ -14,7 +14,7 @@ gang:
   verdict: Failed ReachedMaxRestarts
   counters: {restarts: 2, restartsCountTowardsMax: 1, totalRestarts: 2, restartsRemaining: 0, executionAttempts: 2}
   streak: 2
-  entries: {w: {succeeded: 0, failed: 1, failedIndexes: '0'}}
+  replicated_jobs: {w: {succeeded: 0, failed: 1, failedIndexes: '0'}}
   failures:
   - gang-w-0 exit 1 FailJobSet
   - gang-w-0 exit 1 RestartJobSet
@@ -25,7 +25,7 @@ roles:
   verdict: Completed AllJobsCompleted
   counters: {restarts: 0, totalRestarts: 2, restartsRemaining: 0, executionAttempts: 1}
   streak: 0
-  entries:
+  replicated_jobs:
     a: {succeeded: 1, failed: 0, completedIndexes: '0', jobRestarts: [1], jobRestartsCountTowardsMax: [1]}
     b: {succeeded: 2, failed: 0, completedIndexes: '0,1', restarts: 1, restartsCountTowardsMax: 1}
   failures: [roles-a-0 exit 1 RestartJob, roles-b-0 exit 1 RestartReplicatedJob]
@@ -35,7 +35,7 @@ sweep:
   verdict: Completed AllJobsCompleted
   counters: {restarts: 0, totalRestarts: 2, restartsRemaining: 0, executionAttempts: 0}
   streak: 0
-  entries:
+  replicated_jobs:
     w: {succeeded: 2, failed: 1, completedIndexes: '0,1', failedIndexes: '2', jobRestarts: [0, 1, 1]}
     report: {succeeded: 1, failed: 0, completedIndexes: '0'}
   failures: [sweep-w-1 exit 1 RestartJob, sweep-w-2 exit 1 FailJob, sweep-w-2 exit 1 RestartJob]
@@ -85,10 +85,10 @@ fn of_set(set: &Value, created: &[Value], left: &[Value]) -> Value {
         sorted(own.map(|job| format!("{} {}/{}", job.name(), job.attempt().0, job.attempt().1)))
     };
     let failures = set.items("/status/failures").iter();
-    let entries = set.items("/status/replicatedJobsStatus").iter().map(|entry| {
+    let replicated_jobs = set.items("/status/replicatedJobsStatus").iter().map(|replicated_job| {
         let outcomes = ["succeeded", "failed", "completedIndexes", "failedIndexes"];
         let charges = ["restarts", "restartsCountTowardsMax", "jobRestarts", "jobRestartsCountTowardsMax"];
-        (entry.text("/name"), pick(entry, &[outcomes, charges].concat()))
+        (replicated_job.text("/name"), pick(replicated_job, &[outcomes, charges].concat()))
     });
     let counters =
         ["restarts", "restartsCountTowardsMax", "totalRestarts", "restartsRemaining", "executionAttempts"];
@@ -96,7 +96,7 @@ fn of_set(set: &Value, created: &[Value], left: &[Value]) -> Value {
         "verdict": format!("{} {}", set.text("/status/terminalState"), set.condition(set.phase()).text("/reason")),
         "counters": pick(&set["status"], &counters),
         "streak": set.number("/status/restartStreak/count"),
-        "entries": entries.collect::<Value>(),
+        "replicated_jobs": replicated_jobs.collect::<Value>(),
         "failures": sorted(failures.map(|f| format!("{} exit {} {}", f.text("/job"), f["exitCode"], f.text("/action")))),
         "created": jobs(created),
         "left": jobs(left),

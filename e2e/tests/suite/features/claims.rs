@@ -9,7 +9,8 @@ use super::{example, until_running};
 async fn claims_last_across_restarts_and_a_retained_one_serves_the_next_set() {
     let bed = Bed::new().await;
     let mut manifest = example("volume-claims");
-    manifest["spec"]["failurePolicy"]["rules"] = json!([{"name": "entry", "action": "RestartReplicatedJob"}]);
+    manifest["spec"]["failurePolicy"]["rules"] =
+        json!([{"name": "wholeGroup", "action": "RestartReplicatedJob"}]);
     let mut plain = manifest["spec"]["replicatedJobs"][0].clone();
     plain["name"] = "plain".into();
     plain["replicas"] = 1.into();
@@ -61,5 +62,5 @@ async fn a_refused_claim_is_reported_and_retried_even_while_suspended() {
     .await;
     bed.api.delete(QUOTAS, "storage").await;
     bed.until("both claims", async || (bed.api.list(PVCS).await.len() == 2).then_some(())).await;
-    bed.until_set("claims", "with its Jobs", |set| set.entry("workers")["suspended"] == 2).await;
+    bed.until_set("claims", "with its Jobs", |set| set.replicated_job("workers")["suspended"] == 2).await;
 }

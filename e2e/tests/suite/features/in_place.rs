@@ -130,7 +130,7 @@ async fn a_budget_raised_in_mid_run_counts() {
 async fn a_pod_that_has_succeeded_cannot_rejoin_so_the_jobs_are_recreated() {
     let mut run = Run::started(json!({"maxRestarts": 1})).await;
     run.bed.end("in-place-workers-1", (0, 0), Fate::succeed()).await;
-    run.bed.until_set(SET, "one Job done", |set| set.entry("workers")["succeeded"] == 1).await;
+    run.bed.until_set(SET, "one Job done", |set| set.replicated_job("workers")["succeeded"] == 1).await;
     run.crash().await;
     until_running(&run.bed, 2, |pod| pod.attempt().0 == 1).await;
     run.until_working(2, 1).await;

@@ -56,7 +56,7 @@ async fn new_resources_replace_unfinished_jobs_at_no_cost() {
     set["spec"]["failurePolicy"] = json!({"maxRestarts": 0, "maxConsecutiveRestarts": 1});
     bed.api.create(JOBSETS, &set).await;
     bed.end("resized-workers-0", (0, 0), Fate::succeed()).await;
-    bed.until_set("resized", "one Job done", |set| set.entry("workers")["succeeded"] == 1).await;
+    bed.until_set("resized", "one Job done", |set| set.replicated_job("workers")["succeeded"] == 1).await;
 
     for cpu in ["500m", "250m"] {
         suspend(&bed, "resized").await;

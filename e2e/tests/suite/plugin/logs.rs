@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::{Plugin, until_printed};
-use crate::story::{FIRST, assert_mentions, entry, submit, until_failure};
+use crate::story::{FIRST, assert_mentions, replicated_job, submit, until_failure};
 
 /// A bed whose one node answers each request for a log with the request's own path and query, and
 /// a hostile line. A followed log stays open until the sender is dropped.
@@ -60,7 +60,7 @@ async fn bed_with_logs(node: &str) -> (Bed, watch::Sender<()>) {
 #[tokio::test]
 async fn logs_come_in_order_of_index_and_failed_picks_the_run_that_failed() {
     let (bed, _open) = bed_with_logs("logs-once").await;
-    submit(&bed, [entry("w", 2).job("backoffLimit: 9").pod("restartPolicy: OnFailure")], "{}").await;
+    submit(&bed, [replicated_job("w", 2).job("backoffLimit: 9").pod("restartPolicy: OnFailure")], "{}").await;
     let sound = bed.running("js-w-0", FIRST).await;
     let plugin = Plugin::new(&bed);
     assert_mentions(&plugin.run("logs js --failed").await.stderr, &["No pod of js has a failed container"]);
@@ -83,7 +83,7 @@ async fn logs_come_in_order_of_index_and_failed_picks_the_run_that_failed() {
 #[tokio::test]
 async fn following_goes_on_through_a_restart_and_ends_with_the_set() {
     let (bed, open) = bed_with_logs("logs-followed").await;
-    submit(&bed, [entry("w", 1)], "failurePolicy: {maxRestarts: 1}").await;
+    submit(&bed, [replicated_job("w", 1)], "failurePolicy: {maxRestarts: 1}").await;
     let plugin = Plugin::new(&bed);
     let mut follower = plugin.spawn("logs js -f", "log");
     for (attempt, fate) in [(FIRST, Fate::exit_saying(3, "disk full")), ((1, 0), Fate::succeed())] {

@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::Plugin;
-use crate::story::{assert_mentions, entry, start};
+use crate::story::{assert_mentions, replicated_job, start};
 
 /// The URL of a proxy that joins every caller to `server`, and whether it has been called.
 async fn tunnel(server: String) -> (String, Arc<AtomicBool>) {
@@ -32,7 +32,7 @@ async fn tunnel(server: String) -> (String, Arc<AtomicBool>) {
 
 #[tokio::test]
 async fn a_local_cluster_is_reached_through_the_kubeconfigs_proxy_and_not_the_environments() {
-    let bed = start([entry("w", 1)], "{}").await;
+    let bed = start([replicated_job("w", 1)], "{}").await;
     let (proxy, used) = tunnel(bed.plane.url().replace("https://", "")).await;
     let mut plugin = Plugin::new(&bed);
     let direct =

@@ -5,7 +5,7 @@ use jobset_e2e::{Bed, Fate, JOBSETS, Object, yaml};
 use serde_json::Value;
 
 use super::Plugin;
-use crate::story::{entry, manifest, until_failure};
+use crate::story::{manifest, replicated_job, until_failure};
 
 /// Each fault is an argument of `--fail` and the fate that does the same to a real pod.
 async fn compare(set: Value, faults: &[(&str, Fate)], phase: &str) {
@@ -18,9 +18,10 @@ async fn compare(set: Value, faults: &[(&str, Fate)], phase: &str) {
 
     bed.api.create(JOBSETS, &set).await;
     let mut jobs = Vec::new();
-    for entry in set.items("/spec/replicatedJobs") {
+    for replicated_job in set.items("/spec/replicatedJobs") {
         jobs.extend(
-            (0..entry.number("/replicas")).map(|index| format!("js-{}-{index}", entry.text("/name"))),
+            (0..replicated_job.number("/replicas"))
+                .map(|index| format!("js-{}-{index}", replicated_job.text("/name"))),
         );
     }
     for (count, (step, (fault, fate))) in (1..).zip(story.items("/steps").iter().zip(faults)) {
@@ -98,7 +99,12 @@ failurePolicy:
         ("lead/0:reason=OOMKilled", Fate::oom()),
         ("w/0:exit=1", Fate::exit(1)),
     ];
-    compare(manifest([entry("lead", 1), entry("w", 2).job(marking)], policy), &faults, "Failed").await;
+    compare(
+        manifest([replicated_job("lead", 1), replicated_job("w", 2).job(marking)], policy),
+        &faults,
+        "Failed",
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -110,5 +116,5 @@ failurePolicy:
   - {name: badInput, action: FailJob, onExitCodes: {operator: In, values: [2]}}
   - {name: retry, action: RestartJob}";
     let faults = [("w/0:exit=2", Fate::exit(2)), ("w/2", Fate::exit(1)), ("w/2", Fate::exit(1))];
-    compare(manifest([entry("w", 3)], policy), &faults, "Completed").await;
+    compare(manifest([replicated_job("w", 3)], policy), &faults, "Completed").await;
 }

@@ -3,7 +3,7 @@
 use jobset_e2e::{Fate, JOBSETS, Object, Output, yaml};
 
 use super::{Plugin, until_printed};
-use crate::story::{FIRST, assert_has, assert_mentions, entry, start, until_count, until_failure};
+use crate::story::{FIRST, assert_has, assert_mentions, replicated_job, start, until_count, until_failure};
 
 const POLICY: &str = "
 failurePolicy:
@@ -15,7 +15,7 @@ failurePolicy:
 
 #[tokio::test]
 async fn status_draws_each_index_the_countdown_and_the_failures() {
-    let bed = start([entry("w", 4)], POLICY).await;
+    let bed = start([replicated_job("w", 4)], POLICY).await;
     bed.end("js-w-0", FIRST, Fate::succeed()).await;
     bed.end("js-w-1", FIRST, Fate::exit_saying(2, "no \u{1b}]0;title\u{7} rows")).await;
     until_failure(&bed, 1).await;
@@ -67,7 +67,7 @@ async fn watch_exits_by_the_outcome() {
         (Some(Fate::exit(1)), 1, "FailedJobs"),
         (None, 2, "deleted before it finished"),
     ] {
-        let bed = start([entry("w", 1)], "{}").await;
+        let bed = start([replicated_job("w", 1)], "{}").await;
         let plugin = Plugin::new(&bed);
         let mut watches =
             [plugin.spawn("status js --watch", "text"), plugin.spawn("status js -w -o json", "json")];
@@ -89,7 +89,7 @@ async fn watch_exits_by_the_outcome() {
 
 #[tokio::test]
 async fn suspend_and_resume_stop_and_start_the_pods() {
-    let bed = start([entry("w", 1)], "{}").await;
+    let bed = start([replicated_job("w", 1)], "{}").await;
     let first = bed.running("js-w-0", FIRST).await;
     let plugin = Plugin::new(&bed);
 

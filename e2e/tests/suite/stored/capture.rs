@@ -68,7 +68,7 @@ async fn whole_set() {
           - {{name: theRest, action: FailJobSet}}"
     );
     let bed = bed("whole-set").await;
-    submit(&bed, [entry("w", 2)], &spec).await;
+    submit(&bed, [replicated_job("w", 2)], &spec).await;
     for (attempt, node) in (0..).zip(["node-0", "node-0", "node-1"]) {
         for job in ["js-w-0", "js-w-1"] {
             let latched =
@@ -94,12 +94,12 @@ async fn indexes() {
           backoff: {BACKOFF}
           rules:
           - {{name: badInput, action: FailJob, onExitCodes: {{operator: NotIn, values: [1]}}}}
-          - {{name: entry, action: RestartReplicatedJob, targetReplicatedJobs: [group]}}
+          - {{name: group, action: RestartReplicatedJob, targetReplicatedJobs: [group]}}
           - {{name: job, action: RestartJob}}"
     );
     let bed = bed("indexes").await;
-    let shards = entry("shards", 3).job("ttlSecondsAfterFinished: 0");
-    submit(&bed, [shards, entry("group", 1), entry("solo", 1)], &spec).await;
+    let shards = replicated_job("shards", 3).job("ttlSecondsAfterFinished: 0");
+    submit(&bed, [shards, replicated_job("group", 1), replicated_job("solo", 1)], &spec).await;
     for (job, code) in
         [("js-shards-0", 0), ("js-shards-1", 2), ("js-group-0", 1), ("js-solo-0", 1), ("js-shards-2", 1)]
     {
@@ -120,7 +120,7 @@ async fn wide() {
     let policy = "
         indexPolicies: [{replicatedJob: w, maxActive: 1}]
         failurePolicy: {maxRestarts: 1, backoff: {maxSeconds: 0}, rules: [{name: job, action: RestartJob}]}";
-    let mut set = manifest([entry("w", 2000)], "{}");
+    let mut set = manifest([replicated_job("w", 2000)], "{}");
     set["metadata"]["annotations"] = json!({"jobset-rs/policy": policy});
     let bed = bed("wide").await;
     bed.api.create(JOBSETS, &set).await;
@@ -133,7 +133,7 @@ async fn wide() {
 #[ignore = "writes a fixture"]
 async fn in_place() {
     let (bed, both) = (bed("in-place").await, ["js-w-0", "js-w-1"]);
-    let workers = entry("w", 2).job("{backoffLimit: 2147483647, podReplacementPolicy: Failed}");
+    let workers = replicated_job("w", 2).job("{backoffLimit: 2147483647, podReplacementPolicy: Failed}");
     submit(&bed, [workers], "failurePolicy: {maxRestarts: 1, restartStrategy: InPlaceRestart}").await;
     let reach = async |attempt| {
         announce(&bed, &both, attempt).await;
@@ -155,7 +155,7 @@ async fn in_place() {
 async fn finished() {
     let bed = bed("finished").await;
     bed.nodes.script(|_| Fate::succeed());
-    submit(&bed, [entry("w", 1).job("ttlSecondsAfterFinished: 0")], "{}").await;
+    submit(&bed, [replicated_job("w", 1).job("ttlSecondsAfterFinished: 0")], "{}").await;
     bed.until_phase("js", "Completed").await;
     bed.until("the Job to expire", async || bed.jobs.live().is_empty().then_some(())).await;
     // A new version of the set, from after its Job had gone.

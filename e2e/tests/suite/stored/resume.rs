@@ -86,7 +86,7 @@ async fn indexes_keep_their_outcomes_and_what_they_have_spent() {
         let set = bed.until_phase("js", "Completed").await;
         assert_has(&set["status"], "{totalRestarts: 5, restartsRemaining: 0}");
         assert_has(
-            set.entry("shards"),
+            set.replicated_job("shards"),
             "{completedIndexes: '0', failedIndexes: '1,2', jobRestarts: [0, 0, 2]}",
         );
         assert_created(&bed, &[("js-shards-2", (0, 2)), ("js-solo-0", (0, 2))]).await;
@@ -94,7 +94,7 @@ async fn indexes_keep_their_outcomes_and_what_they_have_spent() {
 }
 
 #[tokio::test]
-async fn a_wide_entry_keeps_its_packed_counts() {
+async fn a_wide_replicated_job_keeps_its_packed_counts() {
     for objects in fixtures("wide") {
         let bed = restore(&objects).await;
         bed.end("js-w-0", (0, 1), Fate::exit(1)).await;

@@ -66,7 +66,7 @@ impl Workload {
 }
 
 fn counts(field: &str, jobs: u32) -> impl Fn(&Value) -> bool {
-    move |set| set.entry("w")[field] == jobs
+    move |set| set.replicated_job("w")[field] == jobs
 }
 
 /// Submits a set and waits until its Jobs exist and the controller is idle.

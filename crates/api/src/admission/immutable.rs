@@ -9,6 +9,7 @@ use super::finding::quote;
 use super::json::{fields, items, items_mut, remove, text};
 use super::meaning::{differences, field_differences};
 use super::rules::extensions::{self, Change};
+use super::rules::sweeps::Growth;
 use super::{FieldPath, Findings, annotation, shape};
 use crate::{Features, crd, keys};
 
@@ -30,7 +31,7 @@ pub(super) fn check(set: &Value, old: &Value, features: Features) -> Findings {
     for name in ["managedBy", "network", "successPolicy", "startupPolicy", "volumeClaimPolicies"] {
         deny_all(field_differences(spec, old_spec, name, shape::spec(), &path), IMMUTABLE, &mut findings);
     }
-    check_entries(spec, old, features, &mut findings);
+    check_entries(set, old, features, &mut findings);
 
     let (stand_in, old_stand_in) = (stand_in(set), stand_in(old));
     for name in annotation::FIELDS {
@@ -112,7 +113,8 @@ fn deny_removals(new: &Value, old: &Value, path: &FieldPath, findings: &mut Find
     fields(old).for_each(|(name, old)| deny_removals(&new[name], old, &path.field(name), findings));
 }
 
-fn check_entries(spec: &Value, old: &Value, features: Features, findings: &mut Findings) {
+fn check_entries(set: &Value, old: &Value, features: Features, findings: &mut Findings) {
+    let (spec, growth) = (&set["spec"], Growth::new(set, old));
     let suspended = spec["suspend"] == true || old["spec"]["suspend"] == true;
     let finished = items(&old["status"]["conditions"]).any(|(_, condition)| {
         matches!(text(&condition["type"]), "Completed" | "Failed") && condition["status"] == "True"
@@ -130,6 +132,7 @@ fn check_entries(spec: &Value, old: &Value, features: Features, findings: &mut F
     for ((at, entry), (_, old_entry)) in
         items(entries).zip(items(old_entries)).filter(|(new, old)| new != old)
     {
+        growth.check(at, entry, old_entry, findings);
         let path = path.index(at);
         let (job, old_job) = (&entry["template"]["spec"], &old_entry["template"]["spec"]);
         check_scaling(job, old_job, &path.fields("template.spec"), finished, features, findings);
@@ -150,6 +153,7 @@ fn check_entries(spec: &Value, old: &Value, features: Features, findings: &mut F
 /// An entry without its size, and without what may change in this state.
 fn fixed_part(entry: &Value, suspended: bool, features: Features) -> Value {
     let mut entry = entry.clone();
+    remove(&mut entry, "/replicas");
     remove(&mut entry, "/template/spec/parallelism");
     remove(&mut entry, "/template/spec/completions");
     if let Some(pod) = entry.pointer_mut("/template/spec/template").filter(|_| suspended) {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::json::{ensure, items, items_mut};
+use super::rules::sweeps;
 use super::shape::{self, Shape};
 use super::{FieldPath, Findings, Warning, annotation, apply_defaults, meaning};
 
@@ -34,6 +35,7 @@ pub fn restore(set: &mut Value, old: &Value) -> Vec<Warning> {
     keep_defaults(spec, defaulted, old, shape::spec());
     keep_entries(spec, defaulted, old, &mut findings);
     keep_added_fields(spec, old, &mut findings);
+    sweeps::restore(spec, old, &mut findings);
     meaning::respell(spec, old, shape::spec());
     findings.warnings
 }
@@ -72,8 +74,9 @@ fn keep_entries(spec: &mut Value, defaulted: &Value, old: &Value, findings: &mut
         if !entry.is_object() || entry["name"] != old["name"] {
             continue;
         }
-        // Go clients leave out `replicas: 0`, and the schema's default has made it 1 by now.
-        if old["replicas"] == 0 && entry["replicas"] == 1 {
+        // Go clients leave out `replicas: 0`, and the schema's default has made it 1 by now. They
+        // would have left out `sweeps` too, so beside a sweep the 1 is meant.
+        if old["replicas"] == 0 && entry["replicas"] == 1 && !sweeps::has_sweep(defaulted, &entry["name"]) {
             entry["replicas"] = 0.into();
             findings.warn(FieldPath::entry(at).field("replicas"), "stays 0, since it cannot be changed");
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Located, Subject, failure_reasons};
+use super::{Located, Subject, failure_reasons, sweeps};
 use crate::SpecExtensions;
 use crate::admission::{FieldPath, Findings};
 
@@ -17,7 +17,7 @@ pub(super) struct Extension {
     pub check_update: Option<fn(&Change, &mut Findings)>,
 }
 
-const EXTENSIONS: &[Extension] = &[failure_reasons::RULES];
+const EXTENSIONS: &[Extension] = &[failure_reasons::RULES, sweeps::RULES];
 
 /// What an update does to one key. Each value is the annotation's if it has the key, else the spec's.
 #[allow(dead_code, reason = "each key's rules read only what they need")]

@@ -12,6 +12,7 @@ mod indexes;
 mod job;
 pub(super) mod metadata;
 mod placement;
+pub(super) mod sweeps;
 pub(super) mod syntax;
 mod volumes;
 
@@ -95,6 +96,7 @@ pub(super) fn check(raw: &Value, features: Features) -> Findings {
         extensions::check(&subject, written, &Located { value, path }, &mut findings);
     }
     in_place::check(&subject, &in_force, &mut findings);
+    sweeps::advise_on_queue(&subject, &raw["metadata"]["labels"], &in_force, &mut findings);
     // Advice compares rules in pairs, which is only cheap within the limits.
     if !findings.violations.iter().any(|violation| violation.kind == TooMany) {
         advice::give(&subject, &in_force, &mut findings);

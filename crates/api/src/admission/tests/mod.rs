@@ -5,6 +5,7 @@ mod claims;
 mod create;
 mod fuzz;
 mod properties;
+mod sweeps;
 mod update;
 mod warnings;
 

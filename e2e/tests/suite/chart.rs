@@ -109,7 +109,10 @@ async fn the_package_installs_blocks_no_other_pod_and_leaves_jobsets_behind() {
         let args: Vec<_> = ["auth", "can-i", account].into_iter().chain(request.split(' ')).collect();
         kubectl.try_run(&args, "").await.stdout.trim() == "yes"
     };
-    assert!(can("update secrets/jobset-webhook-server-cert").await);
+    let certificates = "update secrets/jobset-webhook-server-cert";
+    for request in [certificates, "list events", "patch pods", "delete pods", "list nodes", "watch nodes"] {
+        assert!(can(request).await, "{request}");
+    }
     for request in ["get secrets/other", "create pods", "update mutatingwebhookconfigurations/other"] {
         assert!(!can(request).await, "{request}");
     }

@@ -27,3 +27,4 @@ mod suspension;
 mod tampering;
 mod teardown;
 mod test_bed;
+mod unfilled_caches;

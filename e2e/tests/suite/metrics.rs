@@ -5,7 +5,7 @@ use jobset_e2e::{ADMIN_USER, Fate, free_port};
 use crate::binary::{bed, flags, set};
 
 /// The status code and the body, or nothing while the port is closed.
-async fn scrape(port: u16, token: Option<&str>) -> Option<(u16, String)> {
+pub(crate) async fn scrape(port: u16, token: Option<&str>) -> Option<(u16, String)> {
     let mut config = kube::Config::new(format!("https://127.0.0.1:{port}").parse().unwrap());
     config.accept_invalid_certs = true;
     config.auth_info.token = token.map(Into::into);

@@ -3,6 +3,7 @@
 mod certificates;
 mod create;
 pub(crate) mod fixture;
+mod memory;
 mod schema;
 mod server;
 mod update;

@@ -3,6 +3,7 @@
 //! The tests start from the files in `examples/`, so those are known to work.
 
 mod agent;
+mod agent_keepalive;
 mod agent_process;
 mod claims;
 mod elastic;

@@ -1,8 +1,11 @@
 //! Measures the controller, and optionally another one, on the local control plane. See `hack/bench`.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic fails one workload")]
 
-mod census;
+mod creations;
+mod endpoints;
+mod hostile;
 mod manifests;
+mod nodes;
 mod plot;
 mod results;
 mod rig;
@@ -17,7 +20,7 @@ use futures::FutureExt;
 use jobset_e2e::{binary, repo_path};
 
 use crate::results::Results;
-use crate::rig::{Contender, Side};
+use crate::rig::{Build, Side};
 use crate::workloads::Workload;
 
 /// Runs each workload on a new control plane, and prints a table.
@@ -51,10 +54,9 @@ async fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     let ours = flags.controller.unwrap_or_else(|| binary("jobset-controller"));
-    let mut contenders =
-        vec![Contender { side: Side::Ours, binary: ours, crd: repo_path("crds/jobsets.yaml") }];
+    let mut builds = vec![Build { side: Side::Ours, binary: ours, crd: repo_path("crds/jobsets.yaml") }];
     if let [binary, crd] = &flags.reference[..] {
-        contenders.push(Contender { side: Side::Reference, binary: binary.clone(), crd: crd.clone() });
+        builds.push(Build { side: Side::Reference, binary: binary.clone(), crd: crd.clone() });
     }
     let workloads = if flags.workloads.is_empty() { Workload::value_variants() } else { &flags.workloads };
 
@@ -68,13 +70,13 @@ async fn main() -> ExitCode {
     };
     let mut exit = ExitCode::SUCCESS;
     for &workload in workloads {
-        for contender in contenders.iter().filter(|one| one.side == Side::Ours || workload.is_compared()) {
-            eprintln!("{workload:?}: {}", contender.binary.display());
-            let figures = AssertUnwindSafe(workload.run(contender, flags.shrink)).catch_unwind().await;
+        for build in builds.iter().filter(|one| one.side == Side::Ours || workload.is_compared()) {
+            eprintln!("{workload:?}: {}", build.binary.display());
+            let figures = AssertUnwindSafe(workload.run(build, flags.shrink)).catch_unwind().await;
             if figures.is_err() {
                 exit = ExitCode::FAILURE;
             }
-            results.set(workload, contender.side, figures.unwrap_or_default());
+            results.set(workload, build.side, figures.unwrap_or_default());
             results.save(&flags.out);
         }
     }

@@ -1,10 +1,11 @@
-//! What the workloads submit. No webhook runs, so the sets spell out admission's defaults.
+//! What the workloads submit. No webhook is registered, so the sets spell out admission's defaults.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 pub(crate) const RESTART_SET: &str = "RestartJobSet";
 pub(crate) const RESTART_JOB: &str = "RestartJobAndIgnoreMaxRestarts";
+const FAILURE_MESSAGE: &str = "Job has reached the specified backoff limit";
 
 pub(crate) fn pod_spec() -> Value {
     json!({
@@ -39,14 +40,20 @@ pub(crate) fn small_set(name: &str) -> Value {
     set(name, 1, 1, RESTART_SET)
 }
 
-/// A pod of `job`, as the Job controller would make it, that a scheduling gate holds back.
-pub(crate) fn gated_pod(job: &Value, index: u32) -> Value {
+/// A pod of `job`, as the Job controller would make it.
+pub(crate) fn pod(job: &Value, index: u32) -> Value {
     let (name, mut pod) = (job["metadata"]["name"].as_str().unwrap(), job["spec"]["template"].clone());
-    pod["metadata"]["name"] = format!("{name}-{index}-gated").into();
+    pod["metadata"]["name"] = format!("{name}-{index}-bench").into();
     pod["metadata"]["annotations"]["batch.kubernetes.io/job-completion-index"] = index.to_string().into();
     pod["metadata"]["ownerReferences"] = json!([{
         "apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": job["metadata"]["uid"], "controller": true,
     }]);
+    pod
+}
+
+/// Such a pod that a scheduling gate holds back.
+pub(crate) fn gated_pod(job: &Value, index: u32) -> Value {
+    let mut pod = pod(job, index);
     pod["spec"]["schedulingGates"] = json!([{"name": "example.com/quota"}]);
     pod
 }
@@ -73,9 +80,9 @@ impl JobState {
     pub(crate) fn patch(self, start: Timestamp) -> Value {
         // The server stores whole seconds, and would take a fraction for a change.
         let (start, now) = (format!("{start:.0}"), Timestamp::now());
-        let conditions = |types: [&str; 2], reason: &str| {
+        let conditions = |types: [&str; 2], reason: &str, message: &str| {
             types.map(
-                |kind| json!({"type": kind, "status": "True", "reason": reason, "lastTransitionTime": now}),
+                |kind| json!({"type": kind, "status": "True", "reason": reason, "message": message, "lastTransitionTime": now}),
             )
         };
         let status = match self {
@@ -83,11 +90,11 @@ impl JobState {
             Self::Complete => json!({
                 "startTime": start, "completionTime": now, "active": 0, "ready": 0, "succeeded": 1,
                 "completedIndexes": "0",
-                "conditions": conditions(["SuccessCriteriaMet", "Complete"], "CompletionsReached"),
+                "conditions": conditions(["SuccessCriteriaMet", "Complete"], "CompletionsReached", ""),
             }),
             Self::Failed => json!({
                 "startTime": start, "active": 0, "ready": 0, "failed": 1,
-                "conditions": conditions(["FailureTarget", "Failed"], "BackoffLimitExceeded"),
+                "conditions": conditions(["FailureTarget", "Failed"], "BackoffLimitExceeded", FAILURE_MESSAGE),
             }),
         };
         json!({"status": status})

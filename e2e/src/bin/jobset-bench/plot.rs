@@ -1,6 +1,6 @@
-//! The plot: a pair of bars for each figure that is judged against the reference.
+//! The plot: a pair of bars for each time and memory figure that the reference has too.
 
-use crate::results::{Figure, Target};
+use crate::results::Figure;
 
 const WIDTH: usize = 780;
 const LABELS_END: usize = 320;
@@ -12,7 +12,7 @@ const THEIRS: &str = "#adb5bd";
 
 /// An SVG of our figures beside the reference's. Each pair has a scale of its own.
 pub(crate) fn draw(pairs: &[(&Figure, &Figure)]) -> String {
-    let pairs: Vec<_> = pairs.iter().filter(|(ours, _)| matches!(ours.target, Target::Ratio(_))).collect();
+    let pairs: Vec<_> = pairs.iter().filter(|(ours, _)| !ours.is_factor()).collect();
     let height = TOP + ROW_HEIGHT * pairs.len();
     let mut parts = vec![
         format!(r##"<rect width="{WIDTH}" height="{height}" fill="#fff"/>"##),

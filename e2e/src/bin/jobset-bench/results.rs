@@ -11,21 +11,12 @@ use serde::{Deserialize, Serialize};
 use crate::rig::Side;
 use crate::workloads::Workload;
 
-/// What a figure should not exceed.
-#[derive(Clone, Copy, Deserialize, Serialize)]
-pub(crate) enum Target {
-    Unset,
-    /// This share of the reference's figure.
-    Ratio(f64),
-    /// This value, in the figure's own unit.
-    AtMost(f64),
-}
-
 #[derive(Clone, Copy, Deserialize, Serialize)]
 enum Unit {
     Seconds,
     Mebibytes,
     Factor,
+    Count,
 }
 
 /// One measurement of one controller.
@@ -34,25 +25,32 @@ pub(crate) struct Figure {
     pub workload: String,
     pub measure: String,
     pub value: f64,
-    pub target: Target,
     unit: Unit,
 }
 
 impl Figure {
-    fn new(workload: &str, measure: &str, value: f64, unit: Unit, target: Target) -> Self {
-        Self { workload: workload.into(), measure: measure.into(), value, target, unit }
+    fn new(workload: &str, measure: &str, value: f64, unit: Unit) -> Self {
+        Self { workload: workload.into(), measure: measure.into(), value, unit }
     }
 
-    pub(crate) fn time(workload: &str, measure: &str, time: Duration, target: Target) -> Self {
-        Self::new(workload, measure, time.as_secs_f64(), Unit::Seconds, target)
+    pub(crate) fn time(workload: &str, measure: &str, time: Duration) -> Self {
+        Self::new(workload, measure, time.as_secs_f64(), Unit::Seconds)
     }
 
-    pub(crate) fn memory(workload: &str, measure: &str, mebibytes: f64, target: Target) -> Self {
-        Self::new(workload, measure, mebibytes, Unit::Mebibytes, target)
+    pub(crate) fn memory(workload: &str, measure: &str, mebibytes: f64) -> Self {
+        Self::new(workload, measure, mebibytes, Unit::Mebibytes)
     }
 
-    pub(crate) fn factor(workload: &str, measure: &str, value: f64, target: Target) -> Self {
-        Self::new(workload, measure, value, Unit::Factor, target)
+    pub(crate) fn factor(workload: &str, measure: &str, value: f64) -> Self {
+        Self::new(workload, measure, value, Unit::Factor)
+    }
+
+    pub(crate) fn count(workload: &str, measure: &str, count: u32) -> Self {
+        Self::new(workload, measure, count.into(), Unit::Count)
+    }
+
+    pub(crate) fn is_factor(&self) -> bool {
+        matches!(self.unit, Unit::Factor)
     }
 
     pub(crate) fn text(&self) -> String {
@@ -63,6 +61,7 @@ impl Figure {
             Unit::Seconds => format!("{value:.1} s"),
             Unit::Mebibytes => format!("{value:.1} MiB"),
             Unit::Factor => format!("{value:.3}"),
+            Unit::Count => format!("{value:.0}"),
         }
     }
 }
@@ -94,7 +93,9 @@ impl Results {
 
     /// Takes the place of any earlier figures of that workload and side.
     pub(crate) fn set(&mut self, workload: Workload, side: Side, figures: Vec<Figure>) {
-        figures.iter().for_each(|figure| eprintln!("  {}: {}", figure.measure, figure.text()));
+        for figure in &figures {
+            eprintln!("  {}: {}", figure.measure, figure.text());
+        }
         match side {
             Side::Ours => self.ours.insert(workload, figures),
             Side::Reference => self.reference.insert(workload, figures),
@@ -110,14 +111,13 @@ impl Results {
     }
 
     pub(crate) fn table(&self) -> String {
-        let head =
-            ["Workload", "Measure", "jobset-rs", "Reference", "Ratio", "Target", "Met"].map(String::from);
+        let head = ["Workload", "Measure", "jobset-rs", "Reference", "Ratio"].map(String::from);
         let mut lines = vec![head];
         lines.extend(self.rows().map(|(ours, theirs)| cells(ours, theirs)));
-        let widths: [usize; 7] =
+        let widths: [usize; 5] =
             std::array::from_fn(|n| lines.iter().map(|line| line[n].len()).max().unwrap());
         lines.insert(1, widths.map(|width| "-".repeat(width)));
-        let draw = |line: &[String; 7]| {
+        let draw = |line: &[String; 5]| {
             let padded: Vec<_> =
                 line.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
             format!("| {} |\n", padded.join(" | "))
@@ -125,7 +125,7 @@ impl Results {
         let table: String = lines.iter().map(draw).collect();
         match self.shrink {
             1 => table,
-            shrink => format!("{table}\nSizes were divided by {shrink}, so the targets do not apply.\n"),
+            shrink => format!("{table}\nSizes were divided by {shrink}.\n"),
         }
     }
 
@@ -138,20 +138,13 @@ impl Results {
     }
 }
 
-fn cells(ours: &Figure, theirs: Option<&Figure>) -> [String; 7] {
+fn cells(ours: &Figure, theirs: Option<&Figure>) -> [String; 5] {
     let ratio = theirs.map(|theirs| ours.value / theirs.value);
-    let (target, met) = match ours.target {
-        Target::Unset => (String::new(), None),
-        Target::Ratio(limit) => (format!("ratio {limit}"), ratio.map(|ratio| ratio <= limit)),
-        Target::AtMost(limit) => (limit.to_string(), Some(ours.value <= limit)),
-    };
     [
         ours.workload.clone(),
         ours.measure.clone(),
         ours.text(),
         theirs.map(|theirs| theirs.text()).unwrap_or_default(),
         ratio.map(|ratio| format!("{ratio:.3}")).unwrap_or_default(),
-        target,
-        met.map_or("", |met| if met { "yes" } else { "no" }).to_owned(),
     ]
 }

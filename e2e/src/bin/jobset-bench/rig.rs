@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::{StreamExt, stream};
+use futures::stream::{self, FuturesUnordered, StreamExt};
 use http::Method;
 use jiff::Timestamp;
 use jobset_e2e::{
-    Api, CONTROLLER_USER, ControlPlane, JOBS, JOBSETS, Kind, Manager, Object, PlaneOptions, Process,
-    ScratchDir, free_port,
+    ADMIN_USER, Api, CONTROLLER_USER, ControlPlane, JOBS, JOBSETS, Kind, Manager, Object, PlaneOptions,
+    Process, ScratchDir, Signal, eventually, free_port,
 };
 use k8s_openapi::api::batch::v1::Job;
 use parking_lot::Mutex;
@@ -20,14 +20,16 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use crate::census::Census;
+use crate::creations::Creations;
+use crate::endpoints::Endpoints;
 use crate::manifests::{JobState, small_set};
 
 /// How long any one wait may take.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(900);
 /// How many requests the bench has open at once for one task.
-const CONCURRENCY: usize = 16;
+pub(crate) const CONCURRENCY: usize = 16;
 const NAMESPACE: &str = "default";
+const LEASES: Kind = Kind::namespaced("coordination.k8s.io", "v1", "leases");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -36,18 +38,27 @@ pub(crate) enum Side {
 }
 
 /// A controller to measure.
-pub(crate) struct Contender {
+pub(crate) struct Build {
     pub side: Side,
     pub binary: PathBuf,
     pub crd: PathBuf,
 }
 
+pub(crate) struct RigOptions {
+    pub manager: Manager,
+    pub audit: bool,
+    /// Whether the controller holds a Lease and serves probes, webhooks and metrics, as in an install.
+    pub serving: bool,
+}
+
 pub(crate) struct Rig<'a> {
     pub api: Api,
-    pub jobs: Arc<Census>,
+    pub jobs: Arc<Creations>,
     pub tasks: JoinSet<()>,
-    contender: &'a Contender,
-    controller: Arc<Mutex<Process>>,
+    build: &'a Build,
+    /// `None` while it is stopped on purpose.
+    controller: Arc<Mutex<Option<Process>>>,
+    endpoints: Option<Endpoints>,
     started: Timestamp,
     plane: Arc<ControlPlane>,
     dir: ScratchDir,
@@ -55,17 +66,19 @@ pub(crate) struct Rig<'a> {
 
 impl<'a> Rig<'a> {
     /// Without a controller manager, the rig stands in for the garbage collector.
-    pub(crate) async fn start(contender: &'a Contender, manager: Manager, audit: bool) -> Self {
-        let crd = Some(contender.crd.clone());
+    pub(crate) async fn start(build: &'a Build, options: RigOptions) -> Self {
+        let RigOptions { manager, audit, serving } = options;
+        let crd = Some(build.crd.clone());
         let plane =
             ControlPlane::start(PlaneOptions { crd, manager, audit, ..PlaneOptions::default() }).await;
         let (api, dir, mut tasks) = (plane.api(NAMESPACE).await, ScratchDir::create(), JoinSet::new());
         let (deleting, deleted) = mpsc::unbounded_channel();
         let deleting = (manager == Manager::Off).then_some(deleting);
-        let jobs = Census::start::<Job>(api.client.clone(), &mut tasks, deleting).await;
+        let jobs = Creations::start::<Job>(api.client.clone(), &mut tasks, deleting).await;
         tasks.spawn(release(api.clone(), deleted));
-        let controller = Arc::new(Mutex::new(spawn(contender, &plane, &dir)));
-        Self { api, jobs, tasks, contender, controller, started: Timestamp::now(), plane, dir }
+        let endpoints = serving.then(|| Endpoints::new(&plane.token(ADMIN_USER)));
+        let controller = Arc::new(Mutex::new(Some(spawn(build, &plane, &dir, endpoints.as_ref()))));
+        Self { api, jobs, tasks, build, controller, endpoints, started: Timestamp::now(), plane, dir }
     }
 
     /// Panics if the controller dies, which a workload would otherwise take for slowness.
@@ -73,17 +86,41 @@ impl<'a> Rig<'a> {
         let controller = self.controller.clone();
         async move {
             loop {
-                controller.lock().assert_running();
+                if let Some(process) = &mut *controller.lock() {
+                    process.assert_running();
+                }
                 sleep(Duration::from_secs(1)).await;
             }
         }
     }
 
-    /// Kills the controller and starts it again.
+    /// Kills the controller, if it runs, and starts it again.
     pub(crate) fn restart_controller(&self) {
         let mut controller = self.controller.lock();
-        controller.signal(jobset_e2e::Signal::SIGKILL);
-        *controller = spawn(self.contender, &self.plane, &self.dir);
+        *controller = None;
+        *controller = Some(spawn(self.build, &self.plane, &self.dir, self.endpoints.as_ref()));
+    }
+
+    /// Stops the controller cleanly, so that it releases the Lease.
+    pub(crate) async fn stop_controller(&self) {
+        let mut process = self.controller.lock().take().unwrap();
+        process.signal(Signal::SIGTERM);
+        assert!(process.exited().await.success(), "the controller did not stop cleanly");
+    }
+
+    pub(crate) fn endpoints(&self) -> &Endpoints {
+        self.endpoints.as_ref().expect("this workload's controller does not serve")
+    }
+
+    pub(crate) async fn until_ready(&self) {
+        eventually("the controller to be ready", async || self.endpoints().health.get("/readyz").await.ok())
+            .await;
+    }
+
+    /// Waits until the controller holds the Lease, which it takes once its caches are filled.
+    pub(crate) async fn until_leading(&self) {
+        let is_held = |lease: &Value| !lease.text("/spec/holderIdentity").is_empty();
+        eventually("a leader", async || self.api.list(LEASES).await.iter().any(is_held).then_some(())).await;
     }
 
     /// Creates objects as fast as the server takes them.
@@ -164,14 +201,15 @@ impl<'a> Rig<'a> {
     }
 
     fn read_proc(&self, file: &str) -> String {
-        fs::read_to_string(format!("/proc/{}/{file}", self.controller.lock().pid())).unwrap()
+        fs::read_to_string(format!("/proc/{}/{file}", self.controller.lock().as_ref().unwrap().pid()))
+            .unwrap()
     }
 }
 
 impl Drop for Rig<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let log = self.controller.lock().log();
+            let log = fs::read_to_string(self.dir.join("controller.log")).unwrap_or_default();
             let lines: Vec<_> = log.lines().map(|line| format!("{line:.300}")).collect();
             eprintln!("the controller's log ends:\n{}", lines[lines.len().saturating_sub(20)..].join("\n"));
         }
@@ -179,28 +217,58 @@ impl Drop for Rig<'_> {
 }
 
 /// Both controllers get the same flags and file: an install's log level and default rate limit.
-fn spawn(contender: &Contender, plane: &ControlPlane, dir: &ScratchDir) -> Process {
+fn spawn(build: &Build, plane: &ControlPlane, dir: &ScratchDir, endpoints: Option<&Endpoints>) -> Process {
     // The reference cannot run without its webhook server, though nothing calls it here.
     let (certificate, key) = plane.serving_certificate();
     fs::copy(certificate, dir.join("tls.crt")).unwrap();
     fs::copy(key, dir.join("tls.key")).unwrap();
+    let webhook_port = endpoints.map_or_else(free_port, |endpoints| endpoints.webhooks.port);
     let config = json!({
         "apiVersion": "config.jobset.x-k8s.io/v1alpha1", "kind": "Configuration",
         "featureGates": {"RestartJob": true},
         "internalCertManagement": {"enable": false},
-        "webhook": {"host": "127.0.0.1", "port": free_port(), "certDir": dir.join("")},
+        "webhook": {"host": "127.0.0.1", "port": webhook_port, "certDir": dir.join("")},
+        "leaderElection": {"resourceNamespace": NAMESPACE},
     });
     let kubeconfig = plane.kubeconfig_text(&plane.url(), &plane.token(CONTROLLER_USER));
     let mut args = vec![
         format!("--config={}", dir.write("config.yaml", config.to_string()).display()),
         format!("--kubeconfig={}", dir.write("kubeconfig", kubeconfig).display()),
-        "--leader-elect=false".to_owned(),
-        "--metrics-bind-address=0".to_owned(),
-        "--health-probe-bind-address=0".to_owned(),
         "--zap-log-level=2".to_owned(),
     ];
-    args.extend((contender.side == Side::Ours).then(|| "--webhooks=false".to_owned()));
-    Process::spawn(&contender.binary, &args, &[], &dir.join("controller.log"))
+    if let Some(Endpoints { health, metrics, .. }) = endpoints {
+        args.push(format!("--health-probe-bind-address=127.0.0.1:{}", health.port));
+        args.push(format!("--metrics-bind-address=127.0.0.1:{}", metrics.port));
+    } else {
+        let off = ["--leader-elect=false", "--metrics-bind-address=0", "--health-probe-bind-address=0"];
+        args.extend(off.map(String::from));
+        if build.side == Side::Ours {
+            args.push("--webhooks=false".to_owned());
+        }
+    }
+    Process::spawn(&build.binary, &args, &[], &dir.join("controller.log"))
+}
+
+/// Starts a numbered `probe` at once and then every `period` until `end`, and returns the longest time that
+/// one reports. Probes start while earlier ones wait, or a stall would hide itself.
+pub(crate) async fn slowest_until<F: Future<Output = Duration>>(
+    end: impl Future,
+    period: Duration,
+    probe: impl Fn(u32) -> F,
+) -> Duration {
+    let (mut open, mut slowest) = (FuturesUnordered::from_iter([probe(0)]), Duration::ZERO);
+    let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + period, period);
+    let (mut end, mut number) = (std::pin::pin!(end), 0);
+    loop {
+        tokio::select! {
+            _ = &mut end => return open.fold(slowest, async |slowest, time| slowest.max(time)).await,
+            Some(time) = open.next() => slowest = slowest.max(time),
+            _ = ticks.tick() => {
+                number += 1;
+                open.push(probe(number));
+            }
+        }
+    }
 }
 
 /// Lets deleted Jobs go, as the garbage collector does for a Job with no pods.

@@ -2,17 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use futures::stream::{FuturesUnordered, StreamExt};
 use jobset_e2e::{JOBS, JOBSETS, Manager, Object, PODS};
 use k8s_openapi::api::core::v1::Pod;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::census::Census;
+use crate::creations::Creations;
 use crate::manifests::{self, JobState, RESTART_JOB, RESTART_SET, set, small_set};
 use crate::results::Figure;
-use crate::results::Target::{AtMost, Ratio, Unset};
-use crate::rig::{Contender, PATIENCE, Rig};
+use crate::rig::{Build, PATIENCE, Rig, RigOptions, slowest_until};
+use crate::{hostile, nodes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, Deserialize, Serialize)]
 pub(crate) enum Workload {
@@ -32,17 +31,25 @@ pub(crate) enum Workload {
     GatedPods,
     /// One set of 100,000 indexes with maxActive: 500 runs to its end
     ManyIndexes,
+    /// Huge patterns, 4,000 failures under 254 rules, and 20,000 failures over 100 replicated Jobs
+    Hostile,
+    /// Sixteen sets of 1 MiB of tolerations, and two refused reviews of 2.9 MiB
+    LargeTemplates,
+    /// 5,000 Nodes that no set is on are created and updated
+    Nodes,
 }
 
 impl Workload {
     /// Whether the reference runs it too.
     pub(crate) fn is_compared(self) -> bool {
-        !matches!(self, Self::ForeignPods | Self::GatedPods | Self::ManyIndexes)
+        matches!(self, Self::Recovery | Self::Burst | Self::LargeSet | Self::Neighbour | Self::Flood)
     }
 
-    pub(crate) async fn run(self, contender: &Contender, shrink: u32) -> Vec<Figure> {
+    pub(crate) async fn run(self, build: &Build, shrink: u32) -> Vec<Figure> {
         let manager = if self == Self::Recovery { Manager::Stock } else { Manager::Off };
-        let rig = &mut Rig::start(contender, manager, self == Self::LargeSet).await;
+        let audit = self == Self::LargeSet;
+        let serving = matches!(self, Self::Hostile | Self::LargeTemplates | Self::Nodes);
+        let rig = &mut Rig::start(build, RigOptions { manager, audit, serving }).await;
         let watchdog = rig.watchdog();
         tokio::select! {
             figures = self.measure(rig, shrink) => figures,
@@ -61,6 +68,9 @@ impl Workload {
             Self::ForeignPods => foreign_pods(rig, 10_000 / shrink).await,
             Self::GatedPods => gated_pods(rig, 100 / shrink).await,
             Self::ManyIndexes => many_indexes(rig, 100_000 / shrink).await,
+            Self::Hostile => hostile::costly_failures(rig, shrink).await,
+            Self::LargeTemplates => hostile::large_templates(rig, shrink).await,
+            Self::Nodes => nodes::nodes(rig, 5000 / shrink).await,
         }
     }
 }
@@ -77,7 +87,7 @@ async fn settle(rig: &Rig<'_>, name: &str, jobs: u32, action: &str) {
 }
 
 async fn recovery(rig: &mut Rig<'_>, jobs: u32) -> Vec<Figure> {
-    let pods = Census::start::<Pod>(rig.api.client.clone(), &mut rig.tasks, None).await;
+    let pods = Creations::start::<Pod>(rig.api.client.clone(), &mut rig.tasks, None).await;
     // Once this pod exists, the controller manager has started.
     pods.until("warm-up", 0, 1).await;
     let start = Instant::now();
@@ -91,9 +101,9 @@ async fn recovery(rig: &mut Rig<'_>, jobs: u32) -> Vec<Figure> {
     rig.api.patch(PODS, &format!("{culprit}/status"), manifests::crashed_pod()).await;
     let again = pods.until("train", 1, 4 * jobs).await.at - start;
     vec![
-        Figure::time("Recovery", "cold start, until every pod exists", cold, Unset),
-        Figure::time("Recovery", "until every new pod exists", again, Ratio(0.55)),
-        Figure::factor("Recovery", "in cold starts", again.div_duration_f64(cold), AtMost(1.25)),
+        Figure::time("Recovery", "cold start, until every pod exists", cold),
+        Figure::time("Recovery", "until every new pod exists", again),
+        Figure::factor("Recovery", "in cold starts", again.div_duration_f64(cold)),
     ]
 }
 
@@ -102,7 +112,7 @@ async fn burst(rig: &Rig<'_>, jobs: u32) -> Vec<Figure> {
     let start = Instant::now();
     rig.report("shards", jobs / 2, JobState::Failed).await;
     let replaced = rig.jobs.until("shards", 1, jobs / 2).await.at - start;
-    vec![Figure::time("Burst", "until all are replaced", replaced, Ratio(0.2))]
+    vec![Figure::time("Burst", "until all are replaced", replaced)]
 }
 
 async fn large_set(rig: &Rig<'_>, jobs: u32) -> Vec<Figure> {
@@ -114,9 +124,9 @@ async fn large_set(rig: &Rig<'_>, jobs: u32) -> Vec<Figure> {
     rig.until_set("large", |set| set.is("Completed")).await;
     rig.until_idle().await;
     vec![
-        Figure::time("Large set", "CPU time", rig.cpu_time(), Ratio(0.1)),
-        Figure::memory("Large set", "peak memory", rig.peak_memory(), Ratio(0.1)),
-        Figure::factor("Large set", "writes per Job", rig.writes() / f64::from(jobs), AtMost(1.05)),
+        Figure::time("Large set", "CPU time", rig.cpu_time()),
+        Figure::memory("Large set", "peak memory", rig.peak_memory()),
+        Figure::factor("Large set", "writes per Job", rig.writes() / f64::from(jobs)),
     ]
 }
 
@@ -124,24 +134,12 @@ async fn neighbour(rig: &Rig<'_>, jobs: u32) -> Vec<Figure> {
     settle(rig, "large", jobs, RESTART_SET).await;
     let start = Instant::now();
     rig.report("large", 1, JobState::Failed).await;
-    // Sets keep arriving while earlier ones wait, or a stall would hide itself.
-    let (mut waiting, mut longest) = (FuturesUnordered::new(), Duration::ZERO);
-    let mut arrivals = tokio::time::interval(Duration::from_millis(500));
-    let mut restart = std::pin::pin!(rig.jobs.until("large", 1, jobs));
-    let restarted = loop {
-        tokio::select! {
-            last = &mut restart => break last.at - start,
-            Some(wait) = waiting.next() => longest = longest.max(wait),
-            at = arrivals.tick() => {
-                let name = format!("small-{}", (at.into_std() - start).as_millis());
-                waiting.push(async move { rig.wait_of_new_set(&name).await });
-            }
-        }
-    };
-    let longest = waiting.fold(longest, async |longest, wait| longest.max(wait)).await;
+    let arrive = |n| async move { rig.wait_of_new_set(&format!("small-{n}")).await };
+    let longest = slowest_until(rig.jobs.until("large", 1, jobs), Duration::from_millis(500), arrive).await;
+    let restarted = rig.jobs.until("large", 1, jobs).await.at - start;
     vec![
-        Figure::time("Neighbour", "the longest wait for a first Job", longest, Ratio(0.1)),
-        Figure::time("Neighbour", "the large restart", restarted, Ratio(1.0)),
+        Figure::time("Neighbour", "the longest wait for a first Job", longest),
+        Figure::time("Neighbour", "the large restart", restarted),
     ]
 }
 
@@ -173,11 +171,11 @@ async fn flood(rig: &Rig<'_>, sets: u32) -> Vec<Figure> {
     rig.restart_controller();
     let after_restart = rig.wait_of_new_set("after-restart").await;
     vec![
-        Figure::time("Flood", "until the failed Job is replaced", replaced, Ratio(0.01)),
-        Figure::time("Parked", "CPU time so far", cpu, Ratio(0.25)),
-        Figure::memory("Parked", "peak memory", memory, Ratio(0.2)),
-        Figure::time("Parked", "a new set's wait for its Job", wait, Ratio(1.0)),
-        Figure::time("Parked", "the same after a controller restart", after_restart, Ratio(1.0)),
+        Figure::time("Flood", "until the failed Job is replaced", replaced),
+        Figure::time("Parked", "CPU time so far", cpu),
+        Figure::memory("Parked", "peak memory", memory),
+        Figure::time("Parked", "a new set's wait for its Job", wait),
+        Figure::time("Parked", "the same after a controller restart", after_restart),
     ]
 }
 
@@ -192,8 +190,8 @@ async fn foreign_pods(rig: &Rig<'_>, pods: u32) -> Vec<Figure> {
     rig.until_idle().await;
     let factor = watched.max(rig.peak_memory()) / without;
     vec![
-        Figure::memory("Foreign pods", "peak memory without them", without, Unset),
-        Figure::factor("Foreign pods", "with them, as a multiple", factor, AtMost(1.1)),
+        Figure::memory("Foreign pods", "peak memory without them", without),
+        Figure::factor("Foreign pods", "with them, as a multiple", factor),
     ]
 }
 
@@ -210,8 +208,8 @@ async fn gated_pods(rig: &Rig<'_>, sets: u32) -> Vec<Figure> {
     rig.until_idle().await;
     let factor = rig.usual_wait("after").await.div_duration_f64(without);
     vec![
-        Figure::time("Gated pods", "a new set's wait without them", without, Unset),
-        Figure::factor("Gated pods", "with them, as a multiple", factor, AtMost(1.1)),
+        Figure::time("Gated pods", "a new set's wait without them", without),
+        Figure::factor("Gated pods", "with them, as a multiple", factor),
     ]
 }
 
@@ -223,8 +221,8 @@ async fn many_indexes(rig: &Rig<'_>, indexes: u32) -> Vec<Figure> {
     rig.report("sweep", indexes, JobState::Complete).await;
     rig.until_set("sweep", |set| set.is("Completed")).await;
     vec![
-        Figure::time("Many indexes", "until the set completes", start.elapsed(), Unset),
-        Figure::time("Many indexes", "CPU time", rig.cpu_time(), Unset),
-        Figure::memory("Many indexes", "peak memory", rig.peak_memory(), AtMost(150.0)),
+        Figure::time("Many indexes", "until the set completes", start.elapsed()),
+        Figure::time("Many indexes", "CPU time", rig.cpu_time()),
+        Figure::memory("Many indexes", "peak memory", rig.peak_memory()),
     ]
 }

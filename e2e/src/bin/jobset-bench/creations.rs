@@ -16,18 +16,18 @@ use tokio::task::JoinSet;
 
 /// An object that was seen for the first time.
 #[derive(Clone)]
-pub(crate) struct Birth {
+pub(crate) struct Creation {
     pub name: String,
     pub at: Instant,
 }
 
-/// Births by set and attempt, oldest first. The attempt is the set's restarts plus the Job's own.
+/// Creations by set and attempt, oldest first. The attempt is the set's restarts plus the Job's own.
 #[derive(Default)]
-pub(crate) struct Census {
-    births: Mutex<HashMap<(String, u32), Vec<Birth>>>,
+pub(crate) struct Creations {
+    by_attempt: Mutex<HashMap<(String, u32), Vec<Creation>>>,
 }
 
-impl Census {
+impl Creations {
     /// Starts watching. The name of each object whose deletion has begun is sent to `deleting`.
     pub(crate) async fn start<K>(
         client: kube::Client,
@@ -37,11 +37,11 @@ impl Census {
     where
         K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static,
     {
-        let census = Arc::new(Self::default());
+        let creations = Arc::new(Self::default());
         let (listed, is_listed) = oneshot::channel();
         let api = kube::Api::<PartialObjectMeta<K>>::all(client);
         let mut events = watcher::watcher(api, watcher::Config::default()).default_backoff().boxed();
-        let writer = census.clone();
+        let writer = creations.clone();
         tasks.spawn(async move {
             let (mut seen, mut listed) = (HashSet::new(), Some(listed));
             while let Some(event) = events.next().await {
@@ -63,29 +63,29 @@ impl Census {
             }
         });
         let _: Result<(), _> = is_listed.await;
-        census
+        creations
     }
 
     fn note(&self, object: &impl Resource) {
         let label = |key| object.labels().get(&format!("jobset.sigs.k8s.io/{key}")).cloned();
         let count = |key| label(key).and_then(|text| text.parse::<u32>().ok()).unwrap_or(0);
         let attempt = count("restart-attempt") + count("job-restart-attempt");
-        let birth = Birth { name: object.name_any(), at: Instant::now() };
+        let creation = Creation { name: object.name_any(), at: Instant::now() };
         let set = label("jobset-name").unwrap_or_default();
-        self.births.lock().entry((set, attempt)).or_default().push(birth);
+        self.by_attempt.lock().entry((set, attempt)).or_default().push(creation);
     }
 
-    /// The `count`th birth in an attempt of a set, counted from 1, if it has happened.
-    pub(crate) fn nth(&self, set: &str, attempt: u32, count: u32) -> Option<Birth> {
-        self.births.lock().get(&(set.to_owned(), attempt))?.get(count as usize - 1).cloned()
+    /// The `count`th creation in an attempt of a set, counted from 1, if it has happened.
+    pub(crate) fn nth(&self, set: &str, attempt: u32, count: u32) -> Option<Creation> {
+        self.by_attempt.lock().get(&(set.to_owned(), attempt))?.get(count as usize - 1).cloned()
     }
 
-    /// Waits for that birth. Its time is that of the watch event, so polling adds nothing to it.
-    pub(crate) async fn until(&self, set: &str, attempt: u32, count: u32) -> Birth {
+    /// Waits for that creation. Its time is that of the watch event, so polling adds nothing to it.
+    pub(crate) async fn until(&self, set: &str, attempt: u32, count: u32) -> Creation {
         let deadline = Instant::now() + crate::rig::PATIENCE;
         loop {
-            if let Some(birth) = self.nth(set, attempt, count) {
-                return birth;
+            if let Some(creation) = self.nth(set, attempt, count) {
+                return creation;
             }
             assert!(Instant::now() < deadline, "{set} never had {count} objects in attempt {attempt}");
             tokio::time::sleep(Duration::from_millis(20)).await;

@@ -68,7 +68,7 @@ spec:
                   in the label and the annotation `jobset.sigs.k8s.io/coordinator`.
                 properties:
                   jobIndex:
-                    description: The index of the pod's Job within the entry; 0 if left out.
+                    description: The index of the pod's Job within the replicated Job; 0 if left out.
                     format: int64
                     type: integer
                   podIndex:
@@ -76,7 +76,7 @@ spec:
                     format: int64
                     type: integer
                   replicatedJob:
-                    description: The entry that the pod belongs to. Its Jobs must be Indexed.
+                    description: The replicated Job that the pod belongs to. Its Jobs must be Indexed.
                     type: string
                 required:
                 - replicatedJob
@@ -86,15 +86,15 @@ spec:
                   Keeps the pods that caused this many of the latest failures when their Jobs are
                   replaced, so that their logs can still be read. From 0 to 100; 0 if left out.
                 format: int32
-                minimum: 0
                 type: integer
               failurePolicy:
                 description: What happens when a Job fails. Without it, the first failed Job fails the set.
                 properties:
                   avoidNodeAfterFailures:
                     description: >-
-                      Keeps new Jobs off a node once it has been the cause of this many failures. At
-                      most 16 nodes are avoided. Off if left out.
+                      Keeps new Jobs off a node once it has been the cause of this many failures. A
+                      lost node does not count, and raising the number releases a node. At most 16 are
+                      avoided. Off if left out.
                     format: int32
                     minimum: 1
                     type: integer
@@ -126,16 +126,16 @@ spec:
                     type: object
                   maxConsecutiveRestarts:
                     description: >-
-                      The most restarts in a row, charged or not, of the set, of one entry or of one
-                      Job. An attempt that lasts `backoff.resetAfterSeconds` ends the row. No limit if
-                      left out.
+                      The most restarts in a row, charged or not, of the set, of one replicated Job
+                      or of one Job. An attempt that lasts `backoff.resetAfterSeconds` ends the row. No
+                      limit if left out.
                     format: int32
                     minimum: 0
                     type: integer
                   maxRestarts:
                     description: >-
-                      How many charged restarts, of the set, its entries and its Jobs together, are
-                      allowed. The failure after that fails the set. 0 if left out.
+                      How many charged restarts, of the set, its replicated Jobs and its Jobs
+                      together, are allowed. The failure after that fails the set. 0 if left out.
                     format: int32
                     type: integer
                   restartStrategy:
@@ -148,15 +148,16 @@ spec:
                     type: string
                   rules:
                     description: >-
-                      Tried in order; the first that matches a failure decides. With no match the
-                      whole set restarts.
+                      Tried in order; the first that matches the cause of a failure decides. With no
+                      match the whole set restarts. Failures that follow from that cause ask no rule
+                      and cost nothing.
                     items:
                       description: >-
                         An action and the failures that it is for. A failure must pass every filter
                         that is set, so a rule with no filters matches all.
                       properties:
                         action:
-                          description: "`FailJobSet` fails the set. `FailJob` gives up on the one Job while the others go on. `RestartJobSet`, `RestartReplicatedJob` and `RestartJob` replace all Jobs, those of the failed Job's entry, or the one, and are charged to `maxRestarts`. With the suffix `AndIgnoreMaxRestarts` they are free."
+                          description: "`FailJobSet` fails the set. `FailJob` gives up on the one Job while the others go on. `RestartJobSet`, `RestartReplicatedJob` and `RestartJob` replace all Jobs, those of the failed Job's replicated Job, or the one, and are charged to `maxRestarts`. With the suffix `AndIgnoreMaxRestarts` they are free."
                           enum:
                           - FailJobSet
                           - RestartJobSet
@@ -173,9 +174,7 @@ spec:
                             `failurePolicyRule<position>`.
                           type: string
                         onExitCodes:
-                          description: >-
-                            Matches by the exit code of a container that failed by itself. Containers that
-                            were stopped because the Job had failed do not count.
+                          description: "Matches by the exit code of a container that failed by itself. Of containers that were stopped because of another failure, only one counts: a slow exit with a code from 3 to 125 that an `In` filter of a `FailJobSet` or `FailJob` rule names."
                           properties:
                             containerName:
                               description: Looks only at this container. Without it, any container counts.
@@ -205,18 +204,18 @@ spec:
                             type: string
                           type: array
                         onJobFailureReasons:
-                          description: "Matches a Job that failed for one of these reasons: `BackoffLimitExceeded`, `DeadlineExceeded`, `FailedIndexes`, `MaxFailedIndexesExceeded`, `PodFailurePolicy` or `StartupDeadlineExceeded`."
+                          description: "Matches a Job that failed for one of these reasons: `BackoffLimitExceeded`, `DeadlineExceeded`, `FailedIndexes`, `MaxFailedIndexesExceeded`, `PodFailurePolicy` or `StartupDeadlineExceeded`. It is the reason that the pod at fault gives its Job, or would have given had it ended first."
                           items:
                             type: string
                           type: array
                         onPodFailureReasons:
-                          description: "Matches when a failed pod shows one of these: `OOMKilled`; a disruption reason such as `PreemptionByScheduler`, or `Disrupted` for any of them; or, once the startup deadline has passed, `Unschedulable` or a waiting reason such as `ImagePullBackOff`. Together with `onExitCodes`, one pod must pass both."
+                          description: "Matches when the pod at fault shows one of these: `NodeLost`; a disruption reason such as `PreemptionByScheduler`; a kubelet's reason such as `Evicted` or `OutOfcpu`; `Deleted`; `OOMKilled`; a name from `failureReasons`; or, once the startup deadline has passed, `Unschedulable` or a waiting reason such as `ImagePullBackOff`. `Disrupted` stands for a lost or faulty node, any disruption and a kubelet's refusal. With `onExitCodes`, one pod must pass both."
                           items:
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
                         targetReplicatedJobs:
-                          description: Matches the Jobs of these entries.
+                          description: Matches the Jobs of these replicated Jobs.
                           items:
                             type: string
                           type: array
@@ -274,9 +273,7 @@ spec:
                         too.
                       type: string
                     outputPattern:
-                      description: >-
-                        Matches when this regular expression, in Go's syntax, is found anywhere in the
-                        failed container's termination message.
+                      description: "Matches when this regular expression, in Go's syntax, is found anywhere in the failed container's termination message. With `terminationMessagePolicy: FallbackToLogsOnError`, that is the end of its log."
                       type: string
                   required:
                   - name
@@ -284,11 +281,11 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               indexPolicies:
-                description: Budgets and limits for the single Jobs, or indexes, of an entry.
+                description: Budgets and limits for the single Jobs, or indexes, of a replicated Job.
                 items:
                   description: >-
-                    Budgets and limits for the Jobs of one entry. It never changes which action a
-                    failure gets. The numbers may change while the set runs.
+                    Budgets and limits for the Jobs of one replicated Job. It never changes which
+                    action a failure gets. The numbers may change while the set runs.
                   properties:
                     maxActive:
                       description: >-
@@ -309,10 +306,10 @@ spec:
                       minimum: 0
                       type: integer
                     replicatedJob:
-                      description: The name of the entry.
+                      description: The name of the replicated Job.
                       type: string
                     toleratedFailedIndexes:
-                      description: "With up to this many Jobs failed for good, the entry still counts as complete: a number, or a percentage of `replicas` rounded down. 0 if left out."
+                      description: "With up to this many Jobs failed for good, the replicated Job still counts as complete: a number, or a percentage of `replicas` rounded down. 0 if left out."
                       x-kubernetes-int-or-string: true
                   required:
                   - replicatedJob
@@ -332,8 +329,8 @@ spec:
                 properties:
                   enableDNSHostnames:
                     description: >-
-                      Lets the pods of Indexed Jobs resolve as `<jobset>-<entry>-<job index>-<pod
-                      index>.<subdomain>`. Admission sets it to true unless you say otherwise.
+                      Lets the pods of Indexed Jobs resolve as `<jobset>-<replicated job>-<job
+                      index>-<pod index>.<subdomain>`. Admission sets it to true unless you say otherwise.
                     type: boolean
                   publishNotReadyAddresses:
                     description: Publishes a pod's name before the pod is ready. True unless you say otherwise.
@@ -360,19 +357,21 @@ spec:
                     type: integer
                 type: object
               replicatedJobs:
-                description: The entries of the set. Each makes a number of identical Jobs from one template.
+                description: >-
+                  The replicated Jobs of the set. Each makes a number of identical Jobs from one
+                  template.
                 items:
                   description: A number of identical Jobs, named `<jobset>-<name>-<index>`.
                   properties:
                     dependsOn:
                       description: >-
-                        Earlier entries that must reach a state before this one's Jobs are created or
-                        resumed.
+                        Earlier replicated Jobs that must reach a state before this one's Jobs are
+                        created or resumed.
                       items:
-                        description: An entry to wait for.
+                        description: A replicated Job to wait for.
                         properties:
                           name:
-                            description: The name of an earlier entry.
+                            description: The name of an earlier replicated Job.
                             type: string
                           status:
                             description: "`Ready` waits until each of its Jobs is ready or finished; `Complete` until each has succeeded."
@@ -395,11 +394,11 @@ spec:
                     groupName:
                       default: default
                       description: >-
-                        Entries with the same group name are numbered together, in the labels
+                        Replicated Jobs with the same group name are numbered together, in the labels
                         `jobset.sigs.k8s.io/job-group-index` and `jobset.sigs.k8s.io/group-replicas`.
                       type: string
                     name:
-                      description: The entry's name, unique in the set.
+                      description: The replicated Job's name, unique in the set.
                       type: string
                     replicas:
                       default: 1
@@ -1045,6 +1044,7 @@ spec:
                                                         key:
                                                           type: string
                                                         name:
+                                                          default: ""
                                                           type: string
                                                         optional:
                                                           type: boolean
@@ -1067,6 +1067,7 @@ spec:
                                                         key:
                                                           type: string
                                                         optional:
+                                                          default: false
                                                           type: boolean
                                                         path:
                                                           type: string
@@ -1096,6 +1097,7 @@ spec:
                                                         key:
                                                           type: string
                                                         name:
+                                                          default: ""
                                                           type: string
                                                         optional:
                                                           type: boolean
@@ -1117,6 +1119,7 @@ spec:
                                                 configMapRef:
                                                   properties:
                                                     name:
+                                                      default: ""
                                                       type: string
                                                     optional:
                                                       type: boolean
@@ -1126,6 +1129,7 @@ spec:
                                                 secretRef:
                                                   properties:
                                                     name:
+                                                      default: ""
                                                       type: string
                                                     optional:
                                                       type: boolean
@@ -1269,6 +1273,7 @@ spec:
                                                     format: int32
                                                     type: integer
                                                   service:
+                                                    default: ""
                                                     type: string
                                                 required:
                                                 - port
@@ -1371,6 +1376,7 @@ spec:
                                                     format: int32
                                                     type: integer
                                                   service:
+                                                    default: ""
                                                     type: string
                                                 required:
                                                 - port
@@ -1580,6 +1586,7 @@ spec:
                                                     format: int32
                                                     type: integer
                                                   service:
+                                                    default: ""
                                                     type: string
                                                 required:
                                                 - port
@@ -1748,6 +1755,7 @@ spec:
                                                         key:
                                                           type: string
                                                         name:
+                                                          default: ""
                                                           type: string
                                                         optional:
                                                           type: boolean
@@ -1770,6 +1778,7 @@ spec:
                                                         key:
                                                           type: string
                                                         optional:
+                                                          default: false
                                                           type: boolean
                                                         path:
                                                           type: string
@@ -1799,6 +1808,7 @@ spec:
                                                         key:
                                                           type: string
                                                         name:
+                                                          default: ""
                                                           type: string
                                                         optional:
                                                           type: boolean
@@ -1820,6 +1830,7 @@ spec:
                                                 configMapRef:
                                                   properties:
                                                     name:
+                                                      default: ""
                                                       type: string
                                                     optional:
                                                       type: boolean
@@ -1829,6 +1840,7 @@ spec:
                                                 secretRef:
                                                   properties:
                                                     name:
+                                                      default: ""
                                                       type: string
                                                     optional:
                                                       type: boolean
@@ -1972,6 +1984,7 @@ spec:
                                                     format: int32
                                                     type: integer
                                                   service:
+                                                    default: ""
                                                     type: string
                                                 required:
                                                 - port
@@ -2074,6 +2087,7 @@ spec:
                                                     format: int32
                                                     type: integer
                                                   service:
+                                                    default: ""
                                                     type: string
                                                 required:
                                                 - port
@@ -2283,6 +2297,7 @@ spec:
                                                     format: int32
                                                     type: integer
                                                   service:
+                                                    default: ""
                                                     type: string
                                                 required:
                                                 - port
@@ -2482,6 +2497,7 @@ spec:
                                                         key:
                                                           type: string
                                                         name:
+                                                          default: ""
                                                           type: string
                                                         optional:
                                                           type: boolean
@@ -2504,6 +2520,7 @@ spec:
                                                         key:
                                                           type: string
                                                         optional:
+                                                          default: false
                                                           type: boolean
                                                         path:
                                                           type: string
@@ -2533,6 +2550,7 @@ spec:
                                                         key:
                                                           type: string
                                                         name:
+                                                          default: ""
                                                           type: string
                                                         optional:
                                                           type: boolean
@@ -2554,6 +2572,7 @@ spec:
                                                 configMapRef:
                                                   properties:
                                                     name:
+                                                      default: ""
                                                       type: string
                                                     optional:
                                                       type: boolean
@@ -2563,6 +2582,7 @@ spec:
                                                 secretRef:
                                                   properties:
                                                     name:
+                                                      default: ""
                                                       type: string
                                                     optional:
                                                       type: boolean
@@ -2706,6 +2726,7 @@ spec:
                                                     format: int32
                                                     type: integer
                                                   service:
+                                                    default: ""
                                                     type: string
                                                 required:
                                                 - port
@@ -2808,6 +2829,7 @@ spec:
                                                     format: int32
                                                     type: integer
                                                   service:
+                                                    default: ""
                                                     type: string
                                                 required:
                                                 - port
@@ -3017,6 +3039,7 @@ spec:
                                                     format: int32
                                                     type: integer
                                                   service:
+                                                    default: ""
                                                     type: string
                                                 required:
                                                 - port
@@ -3431,6 +3454,7 @@ spec:
                                                 default: Shared
                                                 type: string
                                               readOnly:
+                                                default: false
                                                 type: boolean
                                             required:
                                             - diskName
@@ -3517,6 +3541,7 @@ spec:
                                                   type: object
                                                 type: array
                                               name:
+                                                default: ""
                                                 type: string
                                               optional:
                                                 type: boolean
@@ -3637,6 +3662,7 @@ spec:
                                                       dataSource:
                                                         properties:
                                                           apiGroup:
+                                                            nullable: true
                                                             type: string
                                                           kind:
                                                             type: string
@@ -3650,6 +3676,7 @@ spec:
                                                       dataSourceRef:
                                                         properties:
                                                           apiGroup:
+                                                            nullable: true
                                                             type: string
                                                           kind:
                                                             type: string
@@ -3964,6 +3991,7 @@ spec:
                                                             type: object
                                                           type: array
                                                         name:
+                                                          default: ""
                                                           type: string
                                                         optional:
                                                           type: boolean
@@ -4056,6 +4084,7 @@ spec:
                                                             type: object
                                                           type: array
                                                         name:
+                                                          default: ""
                                                           type: string
                                                         optional:
                                                           type: boolean
@@ -4076,6 +4105,7 @@ spec:
                                                       - path
                                                       type: object
                                                   type: object
+                                                nullable: true
                                                 type: array
                                             type: object
                                           quobyte:
@@ -4251,10 +4281,10 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               startupPolicy:
-                description: "Starts the entries one after another. Deprecated: `dependsOn` says the same and more."
+                description: "Starts the replicated Jobs one after another. Deprecated: `dependsOn` says the same and more."
                 properties:
                   startupPolicyOrder:
-                    description: "`InOrder` starts an entry once all those before it are ready; `AnyOrder` starts all at once."
+                    description: "`InOrder` starts a replicated Job once all those before it are ready; `AnyOrder` starts all at once."
                     enum:
                     - AnyOrder
                     - InOrder
@@ -4275,7 +4305,7 @@ spec:
                     - Any
                     type: string
                   targetReplicatedJobs:
-                    description: The entries that count. Empty means all of them.
+                    description: The replicated Jobs that count. Empty means all of them.
                     items:
                       type: string
                     type: array
@@ -4406,6 +4436,7 @@ spec:
                               dataSource:
                                 properties:
                                   apiGroup:
+                                    nullable: true
                                     type: string
                                   kind:
                                     type: string
@@ -4419,6 +4450,7 @@ spec:
                               dataSourceRef:
                                 properties:
                                   apiGroup:
+                                    nullable: true
                                     type: string
                                   kind:
                                     type: string
@@ -4572,7 +4604,7 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .startupPolicy.startupPolicyOrder
               message: InOrder cannot be combined with dependsOn
-              rule: "!has(self.startupPolicy) || self.startupPolicy.startupPolicyOrder != 'InOrder' || !has(self.replicatedJobs) || self.replicatedJobs.all(entry, !has(entry.dependsOn))"
+              rule: "!has(self.startupPolicy) || self.startupPolicy.startupPolicyOrder != 'InOrder' || !has(self.replicatedJobs) || self.replicatedJobs.all(job, !has(job.dependsOn))"
           status:
             description: >-
               What the set is doing, what it waits for, and why it failed. Written by the
@@ -4589,7 +4621,7 @@ spec:
                 format: date-time
                 type: string
               conditions:
-                description: "`Completed`, `Failed`, `Suspended`, `RestartingJobSet`, `StartupPolicyInProgress` and `StartupPolicyCompleted`, each listed from when it first holds."
+                description: "`Completed`, `Failed`, `Suspended`, `RestartingJobSet`, `StartupPolicyInProgress` and `StartupPolicyCompleted`, each listed from when it first holds. Once the set has finished, `Completed` or `Failed` is the last, and the only one that is true."
                 items:
                   properties:
                     lastTransitionTime:
@@ -4699,9 +4731,9 @@ spec:
                     type: string
                 type: object
               failures:
-                description: "Recent failures, oldest first: the latest of each entry (at most 100), and the newest others that fit in a list of 10."
+                description: "Recent failures, oldest first, with one record for a cause and all that followed from it: the latest of each replicated Job (at most 100), and the newest others that fit in a list of 10."
                 items:
-                  description: One failure and what was done about it.
+                  description: The cause of one or more failures, and what was done about it.
                   properties:
                     action:
                       description: >-
@@ -4716,7 +4748,7 @@ spec:
                       format: int32
                       type: integer
                     job:
-                      description: The name of the Job.
+                      description: The Job of the pod at fault, or else the one that failed first.
                       type: string
                     message:
                       description: The Job's message, with its failed pod indexes if it has any.
@@ -4728,7 +4760,9 @@ spec:
                       description: The pod that caused the failure.
                       type: string
                     podReason:
-                      description: What happened to the pod, such as `OOMKilled` or `PreemptionByScheduler`.
+                      description: >-
+                        What happened to the pod, such as `NodeLost`, `PreemptionByScheduler`,
+                        `OOMKilled` or a name from `failureReasons`.
                       type: string
                     reason:
                       description: The Job's reason for failing.
@@ -4808,9 +4842,9 @@ spec:
                 minimum: 0
                 type: integer
               replicatedJobsStatus:
-                description: Counts and records for each entry.
+                description: Counts and records for each replicated Job.
                 items:
-                  description: The Jobs of one entry, in the current attempt.
+                  description: The Jobs of one replicated Job, in the current attempt.
                   properties:
                     active:
                       description: Unfinished Jobs with at least one pending or running pod.
@@ -4835,8 +4869,8 @@ spec:
                       type: string
                     jobRestarts:
                       description: >-
-                        By index, how often each Job has restarted alone. Kept for entries of up to
-                        1,024 Jobs.
+                        By index, how often each Job has restarted alone. Kept for replicated Jobs of
+                        up to 1,024 Jobs.
                       items:
                         format: int32
                         type: integer
@@ -4852,18 +4886,23 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     name:
-                      description: The entry's name.
+                      description: The replicated Job's name.
                       type: string
                     ready:
-                      description: Unfinished Jobs whose pods are all ready or done.
+                      description: >-
+                        Unfinished Jobs whose pods are all ready or done. Where the pod template has
+                        the label `kueue.x-k8s.io/podset`, also the indexes that are held back or have
+                        failed for good.
                       format: int32
                       type: integer
                     restarts:
-                      description: How often this entry has restarted as a whole, without the rest of the set.
+                      description: >-
+                        How often this replicated Job has restarted as a whole, without the rest of the
+                        set.
                       format: int32
                       type: integer
                     restartsCountTowardsMax:
-                      description: How many of the entry's restarts were charged to `maxRestarts`.
+                      description: How many of the replicated Job's restarts were charged to `maxRestarts`.
                       format: int32
                       type: integer
                     succeeded:
@@ -5005,7 +5044,7 @@ spec:
                     type: string
                 type: object
               totalRestarts:
-                description: "Restarts of every kind: of the set, of entries and of single Jobs, charged or free."
+                description: "Restarts of every kind: of the set, of replicated Jobs and of single Jobs, charged or free."
                 format: int64
                 type: integer
             type: object

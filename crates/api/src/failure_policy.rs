@@ -6,14 +6,15 @@ use garde::Validate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::crd::unbounded;
+use crate::field_rules::{unbounded, written_as};
+use crate::syntax::Syntax;
 
 /// What happens when a Job fails. The numbers outside `rules` may change while the set runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
 #[serde(rename_all = "camelCase")]
 #[garde(allow_unvalidated)]
 pub struct FailurePolicy {
-    /// How many charged restarts, of the set, its entries and its Jobs together, are allowed. The
+    /// How many charged restarts, of the set, its replicated Jobs and its Jobs together, are allowed. The
     /// failure after that fails the set. 0 if left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[garde(range(min = 0))]
@@ -24,18 +25,19 @@ pub struct FailurePolicy {
     /// containers where they are, and recreates only when a Job fails.
     #[serde(default)]
     pub restart_strategy: RestartStrategy,
-    /// Tried in order; the first that matches a failure decides. With no match the whole set restarts.
+    /// Tried in order; the first that matches the cause of a failure decides. With no match the whole
+    /// set restarts. Failures that follow from that cause ask no rule and cost nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[garde(length(max = 256), dive)]
     #[schemars(transform = unbounded)]
     pub rules: Vec<Rule>,
-    /// The most restarts in a row, charged or not, of the set, of one entry or of one Job. An
+    /// The most restarts in a row, charged or not, of the set, of one replicated Job or of one Job. An
     /// attempt that lasts `backoff.resetAfterSeconds` ends the row. No limit if left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub max_consecutive_restarts: Option<i32>,
-    /// Keeps new Jobs off a node once it has been the cause of this many failures. At most 16 nodes
-    /// are avoided. Off if left out.
+    /// Keeps new Jobs off a node once it has been the cause of this many failures. A lost node does
+    /// not count, and raising the number releases a node. At most 16 are avoided. Off if left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub avoid_node_after_failures: Option<i32>,
@@ -64,7 +66,7 @@ pub enum RestartStrategy {
     InPlaceRestart,
 }
 
-/// The waits between restarts in a row. The set, each entry and each Job count their own row.
+/// The waits between restarts in a row. The set, each replicated Job and each Job count their own row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Backoff {
@@ -94,15 +96,18 @@ pub struct Backoff {
 pub struct Rule {
     /// Names the rule in conditions and Events. Admission fills in `failurePolicyRule<position>`.
     #[serde(default)]
+    #[garde(length(max = 128), custom(rule_name))]
+    #[schemars(transform = unbounded)]
     pub name: String,
     /// `FailJobSet` fails the set. `FailJob` gives up on the one Job while the others go on.
     /// `RestartJobSet`, `RestartReplicatedJob` and `RestartJob` replace all Jobs, those of the
-    /// failed Job's entry, or the one, and are charged to `maxRestarts`. With the suffix
+    /// failed Job's replicated Job, or the one, and are charged to `maxRestarts`. With the suffix
     /// `AndIgnoreMaxRestarts` they are free.
     pub action: Action,
     /// Matches a Job that failed for one of these reasons: `BackoffLimitExceeded`,
     /// `DeadlineExceeded`, `FailedIndexes`, `MaxFailedIndexesExceeded`, `PodFailurePolicy` or
-    /// `StartupDeadlineExceeded`.
+    /// `StartupDeadlineExceeded`. It is the reason that the pod at fault gives its Job, or would have
+    /// given had it ended first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[garde(length(max = 64))]
     #[schemars(transform = unbounded)]
@@ -113,26 +118,40 @@ pub struct Rule {
     #[garde(length(max = 256))]
     #[schemars(transform = unbounded)]
     pub on_job_failure_message_patterns: Vec<String>,
-    /// Matches the Jobs of these entries.
+    /// Matches the Jobs of these replicated Jobs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     #[garde(length(max = 1024))]
     #[schemars(transform = unbounded)]
     pub target_replicated_jobs: Vec<String>,
-    /// Matches by the exit code of a container that failed by itself. Containers that were stopped
-    /// because the Job had failed do not count.
+    /// Matches by the exit code of a container that failed by itself. Of containers that were stopped
+    /// because of another failure, only one counts: a slow exit with a code from 3 to 125 that an `In`
+    /// filter of a `FailJobSet` or `FailJob` rule names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[garde(dive)]
     pub on_exit_codes: Option<ExitCodeFilter>,
-    /// Matches when a failed pod shows one of these: `OOMKilled`; a disruption reason such as
-    /// `PreemptionByScheduler`, or `Disrupted` for any of them; or, once the startup deadline has
-    /// passed, `Unschedulable` or a waiting reason such as `ImagePullBackOff`. Together with
-    /// `onExitCodes`, one pod must pass both.
+    /// Matches when the pod at fault shows one of these: `NodeLost`; a disruption reason such as
+    /// `PreemptionByScheduler`; a kubelet's reason such as `Evicted` or `OutOfcpu`; `Deleted`;
+    /// `OOMKilled`; a name from `failureReasons`; or, once the startup deadline has passed,
+    /// `Unschedulable` or a waiting reason such as `ImagePullBackOff`. `Disrupted` stands for a lost or
+    /// faulty node, any disruption and a kubelet's refusal. With `onExitCodes`, one pod must pass both.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
-    #[garde(length(max = 64))]
+    #[garde(length(max = 64), inner(length(max = 128), custom(written_as(Syntax::PodReason))))]
     #[schemars(transform = unbounded)]
     pub on_pod_failure_reasons: Vec<String>,
+}
+
+/// Admission names a rule that has no name.
+fn rule_name(name: &str, _: &()) -> garde::Result {
+    if name.is_empty() { Ok(()) } else { written_as(Syntax::RuleName)(name, &()) }
+}
+
+fn can_match(operator: ExitCodeOperator) -> impl FnOnce(&i32, &()) -> garde::Result {
+    move |code, ()| match (operator, code) {
+        (ExitCodeOperator::In, 0) => Err(garde::Error::new("is success, and never matches")),
+        _ => Ok(()),
+    }
 }
 
 /// A test on the non-zero exit codes of containers and init containers.
@@ -144,11 +163,13 @@ pub struct ExitCodeFilter {
     pub operator: ExitCodeOperator,
     /// The exit codes.
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
-    #[garde(length(min = 1, max = 256))]
+    #[garde(length(min = 1, max = 256), inner(custom(can_match(self.operator))))]
     #[schemars(transform = unbounded)]
     pub values: Vec<i32>,
     /// Looks only at this container. Without it, any container counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(length(max = 63), inner(custom(written_as(Syntax::Label))))]
+    #[schemars(transform = unbounded)]
     pub container_name: Option<String>,
 }
 
@@ -180,7 +201,7 @@ pub enum Action {
 pub enum Scope {
     /// One Job.
     Index,
-    /// The Jobs of one entry.
+    /// The Jobs of one replicated Job.
     Entry,
     /// Every Job.
     Set,

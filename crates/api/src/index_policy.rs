@@ -1,15 +1,18 @@
-//! Limits for the indexes of one entry.
+//! Limits for the indexes of one replicated Job.
 
+use either::Either;
+use garde::Validate;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Budgets and limits for the Jobs of one entry. It never changes which action a failure gets. The
+/// Budgets and limits for the Jobs of one replicated Job. It never changes which action a failure gets. The
 /// numbers may change while the set runs.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
 #[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
 pub struct IndexPolicy {
-    /// The name of the entry.
+    /// The name of the replicated Job.
     pub replicated_job: String,
     /// Gives each Job a budget of its own for `RestartJob`, charged in place of `maxRestarts`. A Job
     /// that has spent it is failed for good while the others go on. With 2, a Job runs at most 3 times.
@@ -19,10 +22,12 @@ pub struct IndexPolicy {
     /// Fails the set at once when more Jobs than this have failed for good: a number, or a
     /// percentage of `replicas` rounded down. If left out, every Job runs to its end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(custom(amount))]
     pub max_failed_indexes: Option<IntOrString>,
-    /// With up to this many Jobs failed for good, the entry still counts as complete: a number, or
+    /// With up to this many Jobs failed for good, the replicated Job still counts as complete: a number, or
     /// a percentage of `replicas` rounded down. 0 if left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(custom(amount))]
     pub tolerated_failed_indexes: Option<IntOrString>,
     /// The most unfinished Jobs at a time, lowest index first. If left out, all run at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -37,15 +42,33 @@ pub struct InvalidAmount;
 
 /// Turns a number or a percentage of `replicas` into a count, rounding down.
 pub fn resolve_amount(amount: &IntOrString, replicas: u32) -> Result<u32, InvalidAmount> {
-    match amount {
-        IntOrString::Int(count) => u32::try_from(*count).ok(),
-        IntOrString::String(text) => text
-            .strip_suffix('%')
-            .and_then(|digits| digits.parse::<u64>().ok())
-            .filter(|percent| *percent <= 100)
-            .and_then(|percent| u32::try_from(u64::from(replicas) * percent / 100).ok()),
+    Ok(parse_amount(amount)?.left_or_else(|percent| percent.of(replicas)))
+}
+
+/// From 0 to 100.
+struct Percent(u8);
+
+impl Percent {
+    fn of(self, whole: u32) -> u32 {
+        u32::try_from(u64::from(whole) * u64::from(self.0) / 100).unwrap_or(whole)
     }
-    .ok_or(InvalidAmount)
+}
+
+fn parse_amount(amount: &IntOrString) -> Result<Either<u32, Percent>, InvalidAmount> {
+    match amount {
+        IntOrString::Int(count) => u32::try_from(*count).map(Either::Left).map_err(|_| InvalidAmount),
+        IntOrString::String(text) => match text.strip_suffix('%').map(str::parse) {
+            Some(Ok(percent @ 0..=100)) => Ok(Either::Right(Percent(percent))),
+            _ => Err(InvalidAmount),
+        },
+    }
+}
+
+fn amount(amount: &Option<IntOrString>, _: &()) -> garde::Result {
+    if let Some(amount) = amount {
+        parse_amount(amount).map_err(garde::Error::new)?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -9,17 +9,17 @@ pub const FIELD_MANAGER: &str = "jobset";
 pub const JOBSET_NAME: &str = "jobset.sigs.k8s.io/jobset-name";
 /// The set's UID.
 pub const JOBSET_UID: &str = "jobset.sigs.k8s.io/jobset-uid";
-/// The entry's name.
+/// The replicated Job's name.
 pub const REPLICATED_JOB_NAME: &str = "jobset.sigs.k8s.io/replicatedjob-name";
-/// The entry's number of Jobs.
+/// The replicated Job's number of Jobs.
 pub const REPLICATED_JOB_REPLICAS: &str = "jobset.sigs.k8s.io/replicatedjob-replicas";
-/// The Job's index in its entry.
+/// The Job's index in its replicated Job.
 pub const JOB_INDEX: &str = "jobset.sigs.k8s.io/job-index";
 /// The set's number of Jobs.
 pub const GLOBAL_REPLICAS: &str = "jobset.sigs.k8s.io/global-replicas";
 /// The Job's index in the set.
 pub const JOB_GLOBAL_INDEX: &str = "jobset.sigs.k8s.io/job-global-index";
-/// The entry's group.
+/// The replicated Job's group.
 pub const GROUP_NAME: &str = "jobset.sigs.k8s.io/group-name";
 /// The group's number of Jobs.
 pub const GROUP_REPLICAS: &str = "jobset.sigs.k8s.io/group-replicas";
@@ -29,7 +29,7 @@ pub const JOB_GROUP_INDEX: &str = "jobset.sigs.k8s.io/job-group-index";
 pub const JOB_KEY: &str = "jobset.sigs.k8s.io/job-key";
 /// How often the set had restarted when the Job was created.
 pub const RESTART_ATTEMPT: &str = "jobset.sigs.k8s.io/restart-attempt";
-/// How often the Job had restarted, alone or with its entry, when it was created.
+/// How often the Job had restarted, alone or with its replicated Job, when it was created.
 pub const JOB_RESTART_ATTEMPT: &str = "jobset.sigs.k8s.io/job-restart-attempt";
 /// The coordinator's address.
 pub const COORDINATOR: &str = "jobset.sigs.k8s.io/coordinator";

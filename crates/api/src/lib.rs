@@ -4,10 +4,13 @@
 
 pub mod admission;
 pub mod crd;
+#[doc(hidden)]
+pub mod editable;
 mod extended;
 mod failure_policy;
 mod failure_reason;
 mod features;
+mod field_rules;
 mod incident;
 mod index_policy;
 mod index_set;
@@ -15,14 +18,17 @@ pub mod keys;
 pub mod names;
 pub mod pattern;
 mod placement;
+mod pod_reasons;
 mod policy;
 pub mod quantity;
 mod spec;
 mod status;
 mod sweep;
+mod syntax;
 mod template;
 mod time_spent;
 
+pub use admission::annotation::PolicyAnnotation;
 pub use extended::{ExtendedJobSet, SpecExtensions, StatusExtensions};
 pub use failure_policy::{
     Action, Backoff, ExitCodeFilter, ExitCodeOperator, FailurePolicy, RestartStrategy, Rule, Scope,
@@ -33,7 +39,7 @@ pub use incident::*;
 pub use index_policy::{IndexPolicy, InvalidAmount, resolve_amount};
 pub use index_set::{IndexSet, InvalidIndexes};
 pub use placement::Placement;
-pub use policy::{Policy, PolicyAnnotation, PolicyError};
+pub use policy::{Policy, PolicyError};
 pub use spec::{
     ClaimRetention, Coordinator, Dependency, DependencyStatus, JobSet, JobSetSpec, Network, ReplicatedJob,
     RetentionPolicy, StartupOrder, StartupPolicy, SuccessOperator, SuccessPolicy, VolumeClaimPolicy,

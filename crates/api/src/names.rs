@@ -5,14 +5,14 @@ use sha1::{Digest, Sha1};
 use crate::JobSet;
 
 /// The name of a Job, the same in every attempt.
-pub fn job(set: &str, entry: &str, index: u32) -> String {
-    format!("{set}-{entry}-{index}")
+pub fn job(set: &str, replicated_job: &str, index: u32) -> String {
+    format!("{set}-{replicated_job}-{index}")
 }
 
-/// The entry and index in the name of one of the set's Jobs.
+/// The replicated Job and index in the name of one of the set's Jobs.
 pub fn split_job<'a>(set: &str, job: &'a str) -> Option<(&'a str, u32)> {
-    let (entry, index) = job.strip_prefix(set)?.strip_prefix('-')?.rsplit_once('-')?;
-    Some((entry, index.parse().ok()?))
+    let (replicated_job, index) = job.strip_prefix(set)?.strip_prefix('-')?.rsplit_once('-')?;
+    Some((replicated_job, index.parse().ok()?))
 }
 
 /// The value of the `job-key` label.

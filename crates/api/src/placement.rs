@@ -1,4 +1,4 @@
-//! Which kind of exclusive placement an entry asks for.
+//! Which kind of exclusive placement a replicated Job asks for.
 
 use crate::{JobSet, ReplicatedJob, keys};
 
@@ -12,10 +12,10 @@ pub struct Placement<'a> {
 }
 
 impl<'a> Placement<'a> {
-    /// Reads the annotations of the entry and the set. The entry's topology wins.
-    pub fn of(set: &'a JobSet, entry: &'a ReplicatedJob) -> Option<Self> {
+    /// Reads the annotations of the replicated Job and the set. The replicated Job's topology wins.
+    pub fn of(set: &'a JobSet, replicated_job: &'a ReplicatedJob) -> Option<Self> {
         let on_set = |key| set.metadata.annotations.as_ref()?.get(key).map(String::as_str);
-        let facts = entry.template.facts();
+        let facts = replicated_job.template.facts();
         let set_topology = on_set(keys::EXCLUSIVE_TOPOLOGY);
         Some(Self {
             topology: facts.exclusive_topology.as_deref().or(set_topology)?,

@@ -2,22 +2,9 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
-
-use crate::admission::{FieldPath, annotation};
+use crate::admission::FieldPath;
+use crate::admission::annotation::{self, PolicyAnnotation};
 use crate::{ExtendedJobSet, FailurePolicy, IndexPolicy, JobSet, SpecExtensions, keys};
-
-/// The content of the `jobset-rs/policy` annotation.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct PolicyAnnotation {
-    /// Stands in for `spec.failurePolicy`.
-    pub failure_policy: Option<FailurePolicy>,
-    /// Stands in for `spec.indexPolicies`.
-    pub index_policies: Option<Vec<IndexPolicy>>,
-    /// Stands in for `spec.activeDeadlineSeconds`.
-    pub active_deadline_seconds: Option<i64>,
-}
 
 /// Why the policy annotation cannot be read, in one line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -95,8 +82,13 @@ impl<'a> Policy<'a> {
         })
     }
 
-    /// The index policy of an entry.
+    /// The index policy of a replicated Job.
     pub fn for_entry(&self, name: &str) -> Option<&IndexPolicy> {
+        self.for_replicated_job(name)
+    }
+
+    /// The index policy of a replicated Job.
+    pub fn for_replicated_job(&self, name: &str) -> Option<&IndexPolicy> {
         self.indexes.iter().find(|policy| policy.replicated_job == name)
     }
 }

@@ -1,13 +1,16 @@
 //! The JobSet and its spec.
 
+use garde::Validate;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::field_rules::{unbounded, written_as};
+use crate::syntax::Syntax;
 use crate::{ClaimTemplate, FailurePolicy, IndexPolicy, JobSetStatus, JobTemplate, keys};
 
 /// What to run, when it has succeeded, and what to do when a part of it fails.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
 #[kube(
     group = "jobset.x-k8s.io",
     version = "v1alpha2",
@@ -19,13 +22,16 @@ use crate::{ClaimTemplate, FailurePolicy, IndexPolicy, JobSetStatus, JobTemplate
     doc = "A group of Jobs that start, restart and finish as one."
 )]
 #[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
 pub struct JobSetSpec {
-    /// The entries of the set. Each makes a number of identical Jobs from one template.
+    /// The replicated Jobs of the set. Each makes a number of identical Jobs from one template.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[garde(dive)]
     pub replicated_jobs: Vec<ReplicatedJob>,
     /// How pods find each other by name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(dive)]
     pub network: Option<Network>,
     /// Which Jobs must succeed for the set to complete. By default all of them must.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -33,7 +39,7 @@ pub struct JobSetSpec {
     /// What happens when a Job fails. Without it, the first failed Job fails the set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure_policy: Option<FailurePolicy>,
-    /// Starts the entries one after another. Deprecated: `dependsOn` says the same and more.
+    /// Starts the replicated Jobs one after another. Deprecated: `dependsOn` says the same and more.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub startup_policy: Option<StartupPolicy>,
     /// While true, every unfinished Job is suspended, and the scheduling fields and resources of
@@ -43,10 +49,13 @@ pub struct JobSetSpec {
     /// The pod that the others should call. Its address is put on every Job and pod, in the label
     /// and the annotation `jobset.sigs.k8s.io/coordinator`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(dive)]
     pub coordinator: Option<Coordinator>,
     /// The controller that runs this set, as a domain-prefixed path. Any value other than
     /// `jobset.sigs.k8s.io/jobset-controller` makes this controller leave the set alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(length(max = 63), inner(custom(written_as(Syntax::DomainPath))))]
+    #[schemars(transform = unbounded)]
     pub managed_by: Option<String>,
     /// Deletes the set this many seconds after it completes or fails. Without it, the set stays.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -61,7 +70,7 @@ pub struct JobSetSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub active_deadline_seconds: Option<i64>,
-    /// Budgets and limits for the single Jobs, or indexes, of an entry.
+    /// Budgets and limits for the single Jobs, or indexes, of a replicated Job.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["replicatedJob"]))]
     pub index_policies: Vec<IndexPolicy>,
@@ -78,21 +87,24 @@ impl JobSetSpec {
         self.managed_by.as_deref().is_some_and(|name| name != keys::CONTROLLER_NAME)
     }
 
-    /// Whether the entries start one after another.
+    /// Whether the replicated Jobs start one after another.
     pub fn starts_in_order(&self) -> bool {
         self.startup_policy.as_ref().is_some_and(|p| p.startup_policy_order == StartupOrder::InOrder)
     }
 }
 
 /// A number of identical Jobs, named `<jobset>-<name>-<index>`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
 #[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
 pub struct ReplicatedJob {
-    /// The entry's name, unique in the set.
+    /// The replicated Job's name, unique in the set.
     pub name: String,
-    /// Entries with the same group name are numbered together, in the labels
+    /// Replicated Jobs with the same group name are numbered together, in the labels
     /// `jobset.sigs.k8s.io/job-group-index` and `jobset.sigs.k8s.io/group-replicas`.
     #[serde(default = "default_group")]
+    #[garde(length(max = 63), custom(written_as(Syntax::HostName)))]
+    #[schemars(transform = unbounded)]
     pub group_name: String,
     /// How many Jobs to make.
     #[serde(default = "one")]
@@ -101,7 +113,7 @@ pub struct ReplicatedJob {
     /// The Job to make. Of its metadata, only labels and annotations are used. For the fields of its
     /// spec, see `kubectl explain job.spec`.
     pub template: JobTemplate,
-    /// Earlier entries that must reach a state before this one's Jobs are created or resumed.
+    /// Earlier replicated Jobs that must reach a state before this one's Jobs are created or resumed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 5))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
@@ -116,10 +128,10 @@ fn one() -> i32 {
     1
 }
 
-/// An entry to wait for.
+/// A replicated Job to wait for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Dependency {
-    /// The name of an earlier entry.
+    /// The name of an earlier replicated Job.
     pub name: String,
     /// `Ready` waits until each of its Jobs is ready or finished; `Complete` until each has succeeded.
     pub status: DependencyStatus,
@@ -134,19 +146,27 @@ pub enum DependencyStatus {
 }
 
 /// The headless Service that gives pods their DNS names.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
 #[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
 pub struct Network {
-    /// Lets the pods of Indexed Jobs resolve as `<jobset>-<entry>-<job index>-<pod index>.<subdomain>`.
+    /// Lets the pods of Indexed Jobs resolve as `<jobset>-<replicated job>-<job index>-<pod index>.<subdomain>`.
     /// Admission sets it to true unless you say otherwise.
     #[serde(default, rename = "enableDNSHostnames", skip_serializing_if = "Option::is_none")]
     pub enable_dns_hostnames: Option<bool>,
     /// The name of the Service. Without it, the JobSet's name is used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(length(max = 63), inner(custom(empty_or_host_name)))]
+    #[schemars(transform = unbounded)]
     pub subdomain: Option<String>,
     /// Publishes a pod's name before the pod is ready. True unless you say otherwise.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub publish_not_ready_addresses: Option<bool>,
+}
+
+/// An empty subdomain is the same as none.
+fn empty_or_host_name(name: &str, _: &()) -> garde::Result {
+    if name.is_empty() { Ok(()) } else { written_as(Syntax::HostName)(name, &()) }
 }
 
 /// Which Jobs must succeed.
@@ -155,7 +175,7 @@ pub struct Network {
 pub struct SuccessPolicy {
     /// `All` needs every targeted Job to succeed; `Any` needs one.
     pub operator: SuccessOperator,
-    /// The entries that count. Empty means all of them.
+    /// The replicated Jobs that count. Empty means all of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub target_replicated_jobs: Vec<String>,
@@ -170,15 +190,15 @@ pub enum SuccessOperator {
     Any,
 }
 
-/// The order in which entries start.
+/// The order in which replicated Jobs start.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StartupPolicy {
-    /// `InOrder` starts an entry once all those before it are ready; `AnyOrder` starts all at once.
+    /// `InOrder` starts a replicated Job once all those before it are ready; `AnyOrder` starts all at once.
     pub startup_policy_order: StartupOrder,
 }
 
-/// Whether entries wait for those before them.
+/// Whether replicated Jobs wait for those before them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs, reason = "a comment on a variant would turn the schema's enum into oneOf")]
 pub enum StartupOrder {
@@ -187,16 +207,21 @@ pub enum StartupOrder {
 }
 
 /// One pod of the set.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
 #[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
 pub struct Coordinator {
-    /// The entry that the pod belongs to. Its Jobs must be Indexed.
+    /// The replicated Job that the pod belongs to. Its Jobs must be Indexed.
     pub replicated_job: String,
-    /// The index of the pod's Job within the entry; 0 if left out.
+    /// The index of the pod's Job within the replicated Job; 0 if left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(range(min = 0))]
+    #[schemars(transform = unbounded)]
     pub job_index: Option<i64>,
     /// The pod's completion index within that Job; 0 if left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(range(min = 0))]
+    #[schemars(transform = unbounded)]
     pub pod_index: Option<i64>,
 }
 

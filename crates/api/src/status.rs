@@ -15,7 +15,8 @@ fn is_zero(count: &i32) -> bool {
 #[serde(rename_all = "camelCase")]
 pub struct JobSetStatus {
     /// `Completed`, `Failed`, `Suspended`, `RestartingJobSet`, `StartupPolicyInProgress` and
-    /// `StartupPolicyCompleted`, each listed from when it first holds.
+    /// `StartupPolicyCompleted`, each listed from when it first holds. Once the set has finished,
+    /// `Completed` or `Failed` is the last, and the only one that is true.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -28,7 +29,7 @@ pub struct JobSetStatus {
     /// `Completed` or `Failed`, once the set has finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub terminal_state: Option<String>,
-    /// Counts and records for each entry.
+    /// Counts and records for each replicated Job.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub replicated_jobs_status: Vec<ReplicatedJobStatus>,
@@ -63,7 +64,7 @@ pub struct JobSetStatus {
     /// When the earliest of the pending backoffs ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_restart_time: Option<MicroTime>,
-    /// Restarts of every kind: of the set, of entries and of single Jobs, charged or free.
+    /// Restarts of every kind: of the set, of replicated Jobs and of single Jobs, charged or free.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub total_restarts: Option<i64>,
     /// What is left of `maxRestarts`. Absent without a failure policy.
@@ -72,7 +73,8 @@ pub struct JobSetStatus {
     /// The current row of restarts of the whole set, which decides the next backoff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart_streak: Option<RestartStreak>,
-    /// Recent failures, oldest first: the latest of each entry (at most 100), and the newest others that fit in a list of 10.
+    /// Recent failures, oldest first, with one record for a cause and all that followed from it: the
+    /// latest of each replicated Job (at most 100), and the newest others that fit in a list of 10.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub failures: Vec<FailureRecord>,
@@ -135,13 +137,14 @@ pub struct NodeFailures {
     pub count: i32,
 }
 
-/// The Jobs of one entry, in the current attempt.
+/// The Jobs of one replicated Job, in the current attempt.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ReplicatedJobStatus {
-    /// The entry's name.
+    /// The replicated Job's name.
     pub name: String,
-    /// Unfinished Jobs whose pods are all ready or done.
+    /// Unfinished Jobs whose pods are all ready or done. Where the pod template has the label
+    /// `kueue.x-k8s.io/podset`, also the indexes that are held back or have failed for good.
     pub ready: i32,
     /// Jobs that have completed, even if they were deleted since.
     pub succeeded: i32,
@@ -151,7 +154,7 @@ pub struct ReplicatedJobStatus {
     pub active: i32,
     /// Unfinished Jobs that are suspended.
     pub suspended: i32,
-    /// By index, how often each Job has restarted alone. Kept for entries of up to 1,024 Jobs.
+    /// By index, how often each Job has restarted alone. Kept for replicated Jobs of up to 1,024 Jobs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024), extend("x-kubernetes-list-type" = "atomic"))]
     pub job_restarts: Vec<i32>,
@@ -159,10 +162,10 @@ pub struct ReplicatedJobStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024), extend("x-kubernetes-list-type" = "atomic"))]
     pub job_restarts_count_towards_max: Vec<i32>,
-    /// How often this entry has restarted as a whole, without the rest of the set.
+    /// How often this replicated Job has restarted as a whole, without the rest of the set.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub restarts: i32,
-    /// How many of the entry's restarts were charged to `maxRestarts`.
+    /// How many of the replicated Job's restarts were charged to `maxRestarts`.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub restarts_count_towards_max: i32,
     /// The indexes that have completed, as ranges such as `0,2-5,7,8`. A list past 16 KiB ends in `...`.
@@ -176,13 +179,13 @@ pub struct ReplicatedJobStatus {
     pub index_state: String,
 }
 
-/// One failure and what was done about it.
+/// The cause of one or more failures, and what was done about it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FailureRecord {
     /// When the Job failed.
     pub time: Time,
-    /// The name of the Job.
+    /// The Job of the pod at fault, or else the one that failed first.
     pub job: String,
     /// The Job's reason for failing.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -208,7 +211,8 @@ pub struct FailureRecord {
     /// The container's exit code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
-    /// What happened to the pod, such as `OOMKilled` or `PreemptionByScheduler`.
+    /// What happened to the pod, such as `NodeLost`, `PreemptionByScheduler`, `OOMKilled` or a name
+    /// from `failureReasons`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_reason: Option<String>,
     /// The container's termination message, as one line of plain text.

@@ -8,17 +8,16 @@ use k8s_openapi::api::batch::v1::JobTemplateSpec;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::{Value, json};
-use sha1::{Digest, Sha1};
+use serde_json::Value;
 
-use crate::{keys, quantity};
+use crate::{editable, keys};
 
 /// A batch/v1 JobTemplateSpec. Clones share one compact text, and equal templates hash alike, so a
 /// cache can keep one copy for many sets.
 #[derive(Clone, Debug)]
 pub struct JobTemplate(Arc<(Box<str>, TemplateFacts)>);
 
-/// What a pass needs from a template, read once.
+/// What the planner needs from a template, read once.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct TemplateFacts {
@@ -70,11 +69,6 @@ impl TemplateFacts {
         let (spec, annotations) = (&template["spec"], &template["metadata"]["annotations"]);
         let pod = &spec["template"];
         let int = |field: &str| spec[field].as_i64().and_then(|n| i32::try_from(n).ok());
-        let resources: Vec<Value> = ["initContainers", "containers"]
-            .into_iter()
-            .flat_map(|list| pod["spec"][list].as_array().into_iter().flatten())
-            .map(|c| json!([by_value(&c["resources"]["requests"]), by_value(&c["resources"]["limits"])]))
-            .collect();
         Self {
             parallelism: int("parallelism"),
             completions: int("completions"),
@@ -83,40 +77,10 @@ impl TemplateFacts {
             priority_class_name: pod["spec"]["priorityClassName"].as_str().map(Into::into),
             exclusive_topology: annotations[keys::EXCLUSIVE_TOPOLOGY].as_str().map(Into::into),
             node_selector_strategy: annotations.get(keys::NODE_SELECTOR_STRATEGY).is_some(),
-            scheduling_digest: digest(&json!([
-                pairs(&pod["metadata"]["labels"]).collect::<Vec<_>>(),
-                pairs(&pod["metadata"]["annotations"]).collect::<Vec<_>>(),
-                pairs(&pod["spec"]["nodeSelector"]).collect::<Vec<_>>(),
-                without_blanks(&pod["spec"]["tolerations"]),
-                without_blanks(&pod["spec"]["schedulingGates"]),
-            ])),
-            resources_digest: digest(&Value::Array(resources)),
+            scheduling_digest: editable::scheduling_digest(pod),
+            resources_digest: editable::resources_digest(pod),
         }
     }
-}
-
-/// Sorted here, since a dependency can make `serde_json` keep the order of insertion.
-fn pairs(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    let mut pairs: Vec<_> = map.as_object().into_iter().flatten().collect();
-    pairs.sort_by_key(|(key, _)| *key);
-    pairs.into_iter()
-}
-
-/// Go clients drop empty strings, and that must not look like an edit.
-fn without_blanks(list: &Value) -> Vec<Vec<(&String, &Value)>> {
-    let fields = |item| pairs(item).filter(|(_, value)| **value != "" && !value.is_null()).collect();
-    list.as_array().into_iter().flatten().map(fields).collect()
-}
-
-fn by_value(amounts: &Value) -> Vec<(&String, String)> {
-    let text = |amount| quantity::nanos(amount).map_or_else(|| Value::to_string(amount), |n| n.to_string());
-    pairs(amounts).map(|(name, amount)| (name, text(amount))).collect()
-}
-
-/// Digests are stored on Jobs, and a Job whose digest differs is stopped and updated. So what goes
-/// into them may never change.
-fn digest(value: &Value) -> u64 {
-    Sha1::digest(value.to_string()).iter().take(8).fold(0, |sum, byte| sum << 8 | u64::from(*byte))
 }
 
 impl PartialEq for JobTemplate {
@@ -174,6 +138,8 @@ impl ClaimTemplate {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn facts(pod_spec: Value) -> TemplateFacts {
@@ -199,6 +165,16 @@ mod tests {
         let edited = pod(json!("600m"), json!({"key": "tpu"}));
         assert_ne!(written.scheduling_digest, edited.scheduling_digest);
         assert_ne!(written.resources_digest, edited.resources_digest);
+    }
+
+    #[test]
+    fn every_editable_part_is_in_the_digest_as_it_was_stored() {
+        let pod = json!({
+            "metadata": {"labels": {"l": "1"}, "annotations": {"n": "2"}},
+            "spec": {"nodeSelector": {"s": "3"}, "tolerations": [{"key": "t", "value": ""}], "schedulingGates": [{"name": "g"}]},
+        });
+        let facts = JobTemplate::new(&json!({"spec": {"template": pod}})).facts().clone();
+        assert_eq!(facts.scheduling_digest, 0xc367ee1348e158c9);
     }
 
     #[test]

@@ -4,12 +4,24 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::ViolationKind::{TooLong, TypeInvalid};
-use super::finding::one_line;
+use super::wording::one_line;
 use super::{FieldPath, Findings, Violation, defaults, schema, shape};
-use crate::{PolicyAnnotation, SpecExtensions, crd};
+use crate::{FailurePolicy, IndexPolicy, SpecExtensions, crd};
 
 /// The annotation is read in every pass over its set.
 const MAX_BYTES: usize = 64 << 10;
+
+/// The content of the `jobset-rs/policy` annotation.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PolicyAnnotation {
+    /// Stands in for `spec.failurePolicy`.
+    pub failure_policy: Option<FailurePolicy>,
+    /// Stands in for `spec.indexPolicies`.
+    pub index_policies: Option<Vec<IndexPolicy>>,
+    /// Stands in for `spec.activeDeadlineSeconds`.
+    pub active_deadline_seconds: Option<i64>,
+}
 
 /// The keys of [`PolicyAnnotation`].
 pub(super) const FIELDS: [&str; 3] = ["failurePolicy", "indexPolicies", "activeDeadlineSeconds"];

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::ViolationKind::{Forbidden, Internal, Invalid};
-use super::finding::{one_line, quote};
 use super::json::{fields, items, text};
-use super::rules::syntax::Syntax;
+use super::wording::{one_line, quote};
 use super::{FieldPath, Violation};
+use crate::syntax::Syntax;
 use crate::{names, quantity};
 
 /// A claim that a set would create.

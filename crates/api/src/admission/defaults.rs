@@ -16,8 +16,8 @@ pub fn apply_defaults(set: &mut Value) {
     ensure(spec, "successPolicy", json!({"operator": "All"}));
     ensure(spec, "startupPolicy", json!({"startupPolicyOrder": "AnyOrder"}));
     name_rules(spec);
-    for entry in items_mut(spec, "/replicatedJobs") {
-        if let Some(template @ Value::Object(_)) = entry.get_mut("template") {
+    for replicated_job in items_mut(spec, "/replicatedJobs") {
+        if let Some(template @ Value::Object(_)) = replicated_job.get_mut("template") {
             default_job(template);
         }
     }

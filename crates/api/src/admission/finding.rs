@@ -2,9 +2,15 @@
 
 use std::fmt;
 
-use super::FieldPath;
+use super::path::FieldPath;
+use super::wording::quote;
 
-/// The reasons to refuse a set, and the doubts about it.
+/// The most violations, and the most warnings, that are listed. A request can have a fault in every
+/// other byte, and each finding takes about 1 KiB.
+pub(super) const MAX_FINDINGS: usize = 1000;
+
+/// The reasons to refuse a set, and the doubts about it. Of each, the first 1,000 are listed. If there
+/// are more violations, a last one says so.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Findings {
     /// Any of these refuses the request.
@@ -93,8 +99,30 @@ impl Violation {
 }
 
 impl Findings {
+    pub(super) fn is_full(&self) -> bool {
+        self.violations.len() >= MAX_FINDINGS
+    }
+
+    /// Past the limit it still keeps the first of each kind, since some checks ask whether a kind occurred.
+    pub(super) fn add(&mut self, violation: Violation) {
+        let mut past_the_limit = self.violations.iter().skip(MAX_FINDINGS);
+        if past_the_limit.all(|kept| kept.kind != violation.kind) {
+            self.violations.push(violation);
+        }
+    }
+
+    /// Cuts the list for the user, and says so.
+    pub(super) fn finish(mut self) -> Self {
+        if self.violations.len() > MAX_FINDINGS {
+            self.violations.truncate(MAX_FINDINGS);
+            let message = format!("has more than {MAX_FINDINGS} violations; the others are not listed");
+            self.exceed(FieldPath::spec(), ViolationKind::TooMany, MAX_FINDINGS, message);
+        }
+        self
+    }
+
     pub(crate) fn deny(&mut self, path: FieldPath, kind: ViolationKind, message: impl Into<String>) {
-        self.violations.push(Violation::new(path, kind, message));
+        self.add(Violation::new(path, kind, message));
     }
 
     pub(crate) fn exceed(
@@ -104,7 +132,7 @@ impl Findings {
         limit: impl TryInto<i64>,
         message: String,
     ) {
-        self.violations.push(Violation { path, kind, message, limit: limit.try_into().ok() });
+        self.add(Violation { path, kind, message, limit: limit.try_into().ok() });
     }
 
     pub(crate) fn at_least(&mut self, path: FieldPath, number: i64, limit: i64) {
@@ -131,7 +159,9 @@ impl Findings {
     }
 
     pub(crate) fn warn(&mut self, path: FieldPath, message: impl Into<String>) {
-        self.warnings.push(Warning { path, message: message.into() });
+        if self.warnings.len() < MAX_FINDINGS {
+            self.warnings.push(Warning { path, message: message.into() });
+        }
     }
 }
 
@@ -148,27 +178,4 @@ impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.path, self.message)
     }
-}
-
-/// A user's text in quotes, safe to print.
-pub(crate) fn quote(text: &str) -> String {
-    format!("\"{}\"", one_line(text, 100))
-}
-
-/// At most `limit` characters of a text, none of which moves the cursor.
-pub(crate) fn one_line(text: &str, limit: usize) -> String {
-    let cut = if text.chars().nth(limit).is_some() { "..." } else { "" };
-    text.chars().take(limit).map(|c| if c.is_control() { ' ' } else { c }).chain(cut.chars()).collect()
-}
-
-/// A hint at the choice that a misspelt word is closest to, or nothing.
-pub(crate) fn did_you_mean<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
-    if word.len() > 64 {
-        return String::new();
-    }
-    let word = word.to_lowercase();
-    let scored =
-        choices.into_iter().map(|choice| (strsim::osa_distance(&word, &choice.to_lowercase()), choice));
-    let closest = scored.min().filter(|(distance, _)| *distance <= (word.len() / 3).min(3));
-    closest.map(|(_, choice)| format!("; did you mean {}?", quote(choice))).unwrap_or_default()
 }

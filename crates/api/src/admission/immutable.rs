@@ -5,24 +5,17 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::ViolationKind::{Forbidden, Invalid, Required};
-use super::finding::quote;
-use super::json::{fields, items, items_mut, remove, text};
+use super::json::{copy_changes, fields, items, items_mut, remove, text};
 use super::meaning::{differences, field_differences};
-use super::rules::extensions::{self, Change};
 use super::rules::sweeps::Growth;
+use super::rules::{Change, extensions};
+use super::wording::quote;
 use super::{FieldPath, Findings, annotation, shape};
-use crate::{Features, crd, keys};
+use crate::{Features, crd, editable, keys};
+
+const SIZES: [&str; 2] = ["parallelism", "completions"];
 
 const IMMUTABLE: &str = "field is immutable";
-
-/// The parts of a pod template that may change while the set is suspended.
-const SCHEDULING: [&str; 5] = [
-    "metadata/labels",
-    "metadata/annotations",
-    "spec/nodeSelector",
-    "spec/tolerations",
-    "spec/schedulingGates",
-];
 
 pub(super) fn check(set: &Value, old: &Value, features: Features) -> Findings {
     let mut findings = Findings::default();
@@ -31,7 +24,7 @@ pub(super) fn check(set: &Value, old: &Value, features: Features) -> Findings {
     for name in ["managedBy", "network", "successPolicy", "startupPolicy", "volumeClaimPolicies"] {
         deny_all(field_differences(spec, old_spec, name, shape::spec(), &path), IMMUTABLE, &mut findings);
     }
-    check_entries(set, old, features, &mut findings);
+    check_replicated_jobs(set, old, features, &mut findings);
 
     let (stand_in, old_stand_in) = (stand_in(set), stand_in(old));
     for name in annotation::FIELDS {
@@ -71,7 +64,9 @@ fn stand_in(set: &Value) -> Option<Value> {
 }
 
 fn deny_all(paths: Vec<FieldPath>, message: &str, findings: &mut Findings) {
-    paths.into_iter().for_each(|path| findings.deny(path, Invalid, message));
+    for path in paths {
+        findings.deny(path, Invalid, message);
+    }
 }
 
 fn check_policy(name: &str, new: &Value, old: &Value, path: &FieldPath, findings: &mut Findings) {
@@ -88,13 +83,14 @@ fn check_policy(name: &str, new: &Value, old: &Value, path: &FieldPath, findings
             }
         }
         ("indexPolicies", _) => {
-            let by_entry: HashMap<_, _> = items(new).map(|(at, new)| (&new["replicatedJob"], at)).collect();
+            let by_name: HashMap<_, _> = items(new).map(|(at, new)| (&new["replicatedJob"], at)).collect();
             for (_, old) in items(old) {
-                match by_entry.get(&old["replicatedJob"]) {
+                match by_name.get(&old["replicatedJob"]) {
                     Some(&at) => deny_removals(&new[at], old, &path.index(at), findings),
                     None if fields(old).count() > 1 => {
-                        let entry = quote(text(&old["replicatedJob"]));
-                        let message = format!("the limits for {entry} can be changed, but not removed");
+                        let replicated_job = quote(text(&old["replicatedJob"]));
+                        let message =
+                            format!("the limits for {replicated_job} can be changed, but not removed");
                         findings.deny(path.clone(), Forbidden, message);
                     }
                     None => {}
@@ -110,65 +106,76 @@ fn deny_removals(new: &Value, old: &Value, path: &FieldPath, findings: &mut Find
     if new.is_null() && (old.is_number() || text(old).ends_with('%')) {
         findings.deny(path.clone(), Forbidden, "a limit can be changed, but not removed");
     }
-    fields(old).for_each(|(name, old)| deny_removals(&new[name], old, &path.field(name), findings));
+    for (name, old) in fields(old) {
+        deny_removals(&new[name], old, &path.field(name), findings);
+    }
 }
 
-fn check_entries(set: &Value, old: &Value, features: Features, findings: &mut Findings) {
+fn check_replicated_jobs(set: &Value, old: &Value, features: Features, findings: &mut Findings) {
     let (spec, growth) = (&set["spec"], Growth::new(set, old));
     let suspended = spec["suspend"] == true || old["spec"]["suspend"] == true;
     let finished = items(&old["status"]["conditions"]).any(|(_, condition)| {
         matches!(text(&condition["type"]), "Completed" | "Failed") && condition["status"] == "True"
     });
     let path = FieldPath::spec().field("replicatedJobs");
-    let (entries, old_entries) = (&spec["replicatedJobs"], &old["spec"]["replicatedJobs"]);
-    if !items(entries)
-        .map(|(_, entry)| &entry["name"])
-        .eq(items(old_entries).map(|(_, entry)| &entry["name"]))
+    let (replicated_jobs, old_replicated_jobs) = (&spec["replicatedJobs"], &old["spec"]["replicatedJobs"]);
+    if !items(replicated_jobs)
+        .map(|(_, replicated_job)| &replicated_job["name"])
+        .eq(items(old_replicated_jobs).map(|(_, replicated_job)| &replicated_job["name"]))
     {
-        let message = format!("{IMMUTABLE}: entries cannot be added, removed, renamed or reordered");
+        let message = format!("{IMMUTABLE}: replicated Jobs cannot be added, removed, renamed or reordered");
         return findings.deny(path, Invalid, message);
     }
     let Some(shape::Shape::List(list)) = shape::spec().child("replicatedJobs") else { return };
-    for ((at, entry), (_, old_entry)) in
-        items(entries).zip(items(old_entries)).filter(|(new, old)| new != old)
+    for ((at, replicated_job), (_, old_replicated_job)) in
+        items(replicated_jobs).zip(items(old_replicated_jobs)).filter(|(new, old)| new != old)
     {
-        growth.check(at, entry, old_entry, findings);
+        growth.check(at, replicated_job, old_replicated_job, findings);
         let path = path.index(at);
-        let (job, old_job) = (&entry["template"]["spec"], &old_entry["template"]["spec"]);
+        let (job, old_job) = (&replicated_job["template"]["spec"], &old_replicated_job["template"]["spec"]);
         check_scaling(job, old_job, &path.fields("template.spec"), finished, features, findings);
 
-        let changes = |suspended| {
-            let fixed = |entry| fixed_part(entry, suspended, features);
-            differences(&fixed(entry), &fixed(old_entry), &list.item, &path)
-        };
-        let forbidden = changes(true);
-        if !suspended && forbidden.is_empty() {
-            deny_all(changes(false), &format!("{IMMUTABLE} unless the JobSet is suspended"), findings);
-        } else {
-            deny_all(if suspended { forbidden } else { changes(false) }, IMMUTABLE, findings);
+        let (new_fixed, old_fixed) = (
+            fixed_part(replicated_job, old_replicated_job, features),
+            fixed_part(old_replicated_job, replicated_job, features),
+        );
+        let forbidden = differences(&new_fixed, &old_fixed, &list.item, &path);
+        if suspended {
+            deny_all(forbidden, IMMUTABLE, findings);
+            continue;
         }
+        let sizes = SIZES.map(|name| path.fields("template.spec").field(name));
+        let mut changed = differences(replicated_job, old_replicated_job, &list.item, &path);
+        changed.retain(|changed| !sizes.contains(changed) && *changed != path.field("replicas"));
+        let condition = if forbidden.is_empty() { " unless the JobSet is suspended" } else { "" };
+        deny_all(changed, &format!("{IMMUTABLE}{condition}"), findings);
     }
 }
 
-/// An entry without its size, and without what may change in this state.
-fn fixed_part(entry: &Value, suspended: bool, features: Features) -> Value {
-    let mut entry = entry.clone();
-    remove(&mut entry, "/replicas");
-    remove(&mut entry, "/template/spec/parallelism");
-    remove(&mut entry, "/template/spec/completions");
-    if let Some(pod) = entry.pointer_mut("/template/spec/template").filter(|_| suspended) {
-        SCHEDULING.iter().for_each(|part| remove(pod, &format!("/{part}")));
-        for list in ["/spec/initContainers", "/spec/containers"]
-            .into_iter()
-            .filter(|_| features.mutable_pod_resources)
-        {
-            for container in items_mut(pod, list) {
-                remove(container, "/resources/requests");
-                remove(container, "/resources/limits");
+/// A replicated Job without its size, what may change while suspended, and the lists that `other` has too.
+fn fixed_part(replicated_job: &Value, other: &Value, features: Features) -> Value {
+    let mut fixed = copy_changes(replicated_job, other, &editable::LISTS);
+    remove(&mut fixed, "/replicas");
+    for name in SIZES {
+        remove(&mut fixed, &format!("/template/spec/{name}"));
+    }
+    let Some(pod) = fixed.pointer_mut("/template/spec/template") else { return fixed };
+    for [parent, name] in editable::MAPS {
+        remove(pod, &format!("/{parent}/{name}"));
+    }
+    for name in editable::LISTS {
+        remove(pod, &format!("/spec/{name}"));
+    }
+    if features.mutable_pod_resources {
+        for list in editable::CONTAINER_LISTS {
+            for container in items_mut(pod, &format!("/spec/{list}")) {
+                for name in editable::RESOURCES {
+                    remove(container, &format!("/resources/{name}"));
+                }
             }
         }
     }
-    entry
+    fixed
 }
 
 fn check_scaling(
@@ -179,8 +186,7 @@ fn check_scaling(
     features: Features,
     findings: &mut Findings,
 ) {
-    let sizes = ["parallelism", "completions"];
-    let changed: Vec<&str> = sizes.into_iter().filter(|name| job[name] != old[name]).collect();
+    let changed: Vec<&str> = SIZES.into_iter().filter(|name| job[name] != old[name]).collect();
     if changed.is_empty() {
         return;
     }
@@ -195,7 +201,7 @@ fn check_scaling(
         let paths = changed.iter().map(|name| path.field(name)).collect();
         return deny_all(paths, &format!("{IMMUTABLE} {when}"), findings);
     }
-    for name in sizes {
+    for name in SIZES {
         match job[name].as_i64() {
             None => {
                 findings.deny(path.field(name), Required, "scaling needs both parallelism and completions")
@@ -206,7 +212,7 @@ fn check_scaling(
             Some(_) => {}
         }
     }
-    if sizes.iter().all(|name| job[name].is_i64()) && job["parallelism"] != job["completions"] {
+    if SIZES.iter().all(|name| job[name].is_i64()) && job["parallelism"] != job["completions"] {
         let message = "completions must be equal to parallelism for Elastic Indexed Jobs";
         findings.deny(path.field("completions"), Invalid, message);
     }

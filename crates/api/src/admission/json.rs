@@ -34,13 +34,15 @@ pub(super) fn containers(pod: &Value) -> impl Iterator<Item = (&'static str, usi
 /// Sets the field at a dotted path unless it has a value, making the objects on the way. Where
 /// something other than an object is in the way, it does nothing.
 pub(super) fn ensure(value: &mut Value, path: &str, default: impl Into<Value>) {
-    let slot = path.split('.').try_fold(value, |parent, name| {
-        if parent.is_null() {
-            *parent = Map::new().into();
+    let mut slot = value;
+    for name in path.split('.') {
+        if slot.is_null() {
+            *slot = Map::new().into();
         }
-        Some(parent.as_object_mut()?.entry(name).or_insert(Value::Null))
-    });
-    if let Some(slot @ Value::Null) = slot {
+        let Value::Object(fields) = slot else { return };
+        slot = fields.entry(name).or_insert(Value::Null);
+    }
+    if slot.is_null() {
         *slot = default.into();
     }
 }
@@ -50,5 +52,25 @@ pub(super) fn remove(value: &mut Value, pointer: &str) {
     let Some((parent, name)) = pointer.rsplit_once('/') else { return };
     if let Some(Value::Object(fields)) = value.pointer_mut(parent) {
         fields.remove(name);
+    }
+}
+
+/// A copy of `new` in which the lists that `old` has too, and those with a key in `ignored`, are
+/// empty. A tree takes up to 70 times the memory of its text, and nearly all of that is in lists.
+pub(super) fn copy_changes(new: &Value, old: &Value, ignored: &[&str]) -> Value {
+    match new {
+        Value::Array(_) if new == old => Value::Array(vec![]),
+        Value::Array(_) => items(new).map(|(at, item)| copy_changes(item, &old[at], ignored)).collect(),
+        Value::Object(object) => {
+            let mut copy = Map::new();
+            for (key, field) in object {
+                let is_ignored = field.is_array() && ignored.contains(&key.as_str());
+                let field =
+                    if is_ignored { Value::Array(vec![]) } else { copy_changes(field, &old[key], ignored) };
+                copy.insert(key.clone(), field);
+            }
+            Value::Object(copy)
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => new.clone(),
     }
 }

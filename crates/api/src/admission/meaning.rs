@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::FieldPath;
+use super::finding::MAX_FINDINGS;
 use super::json::fields;
 use super::shape::Shape;
 use crate::quantity;
@@ -61,18 +62,25 @@ pub(super) fn is_blank(parent: &Shape, name: &str, value: &Value) -> bool {
     }
 }
 
-/// The deepest places at which two values differ in meaning.
+/// The deepest places at which two values differ in meaning, up to as many as are ever listed.
 pub(super) fn differences(new: &Value, old: &Value, shape: &Shape, path: &FieldPath) -> Vec<FieldPath> {
     match (shape, new, old) {
         _ if new == old => vec![],
         (Shape::Quantity, ..) if same_quantity(new, old) => vec![],
         (Shape::List(list), Value::Array(new), Value::Array(old)) if new.len() == old.len() => {
             let pairs = new.iter().zip(old).enumerate();
-            pairs.flat_map(|(at, (new, old))| differences(new, old, &list.item, &path.index(at))).collect()
+            pairs
+                .flat_map(|(at, (new, old))| differences(new, old, &list.item, &path.index(at)))
+                .take(MAX_FINDINGS)
+                .collect()
         }
         (_, Value::Object(_), Value::Object(_)) => {
             let names: BTreeSet<&String> = fields(new).chain(fields(old)).map(|(name, _)| name).collect();
-            names.into_iter().flat_map(|name| field_differences(new, old, name, shape, path)).collect()
+            names
+                .into_iter()
+                .flat_map(|name| field_differences(new, old, name, shape, path))
+                .take(MAX_FINDINGS)
+                .collect()
         }
         _ => vec![path.clone()],
     }

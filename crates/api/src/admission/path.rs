@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::wording::one_line;
 use crate::keys;
 
 /// One step into an object.
@@ -26,11 +27,16 @@ impl FieldPath {
         &self.0
     }
 
+    /// Whether this is `parent`, or something inside it.
+    pub(crate) fn is_within(&self, parent: &Self) -> bool {
+        self.0.starts_with(&parent.0)
+    }
+
     pub(crate) fn spec() -> Self {
         Self::default().field("spec")
     }
 
-    pub(crate) fn entry(index: usize) -> Self {
+    pub(crate) fn replicated_job(index: usize) -> Self {
         Self::spec().field("replicatedJobs").index(index)
     }
 
@@ -67,7 +73,7 @@ impl FieldPath {
 impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Names come from users, and a path must stay one short line.
-        let tame = |name: &str| super::finding::one_line(name, 320);
+        let tame = |name: &str| one_line(name, 320);
         self.0.iter().enumerate().try_for_each(|(at, segment)| match segment {
             Segment::Field(name) => write!(f, "{}{}", if at == 0 { "" } else { "." }, tame(name)),
             Segment::Key(key) => write!(f, "[{}]", tame(key)),

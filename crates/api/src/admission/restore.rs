@@ -2,41 +2,33 @@
 
 use serde_json::Value;
 
-use super::json::{ensure, items, items_mut};
+use super::added::{ADDED_TO_POLICY, ADDED_TO_RULE, added_to_spec};
+use super::defaults::apply_defaults;
+use super::json::{copy_changes, ensure, items, items_mut};
 use super::rules::sweeps;
 use super::shape::{self, Shape};
-use super::{FieldPath, Findings, Warning, annotation, apply_defaults, meaning};
-
-/// The fields that clients built for the Go controller do not know, in the spec, in the failure
-/// policy and in a rule.
-pub(super) fn added_to_spec() -> Vec<&'static str> {
-    ["activeDeadlineSeconds", "indexPolicies"].into_iter().chain(annotation::extension_keys()).collect()
-}
-pub(super) const ADDED_TO_POLICY: &[&str] = &[
-    "avoidNodeAfterFailures",
-    "backoff",
-    "maxConsecutiveRestarts",
-    "startupDeadlineSeconds",
-    "teardownDeadlineSeconds",
-];
-pub(super) const ADDED_TO_RULE: &[&str] = &["onExitCodes", "onPodFailureReasons"];
+use super::{FieldPath, Findings, Warning, meaning, stale_annotation};
+use crate::editable;
 
 /// Restores from `old` the defaults, zero values and added fields that an update lacks, and the
 /// stored spelling of equal quantities. The warnings tell of what a person may have meant to remove.
 pub fn restore(set: &mut Value, old: &Value) -> Vec<Warning> {
     let mut findings = Findings::default();
-    let mut defaulted = set.clone();
+    // Nothing is missing from a list that has not changed, and tolerations and gates have no defaults.
+    let mut defaulted =
+        Value::from_iter([("spec", copy_changes(&set["spec"], &old["spec"], &editable::LISTS))]);
     apply_defaults(&mut defaulted);
     if !old["spec"].is_null() {
         ensure(set, "spec", serde_json::Map::new());
     }
     let Some(spec) = set.get_mut("spec") else { return vec![] };
-    let (defaulted, old) = (&defaulted["spec"], &old["spec"]);
-    keep_defaults(spec, defaulted, old, shape::spec());
-    keep_entries(spec, defaulted, old, &mut findings);
-    keep_added_fields(spec, old, &mut findings);
-    sweeps::restore(spec, old, &mut findings);
-    meaning::respell(spec, old, shape::spec());
+    let (defaulted, old_spec) = (&defaulted["spec"], &old["spec"]);
+    keep_defaults(spec, defaulted, old_spec, shape::spec());
+    keep_sizes(spec, defaulted, old_spec, &mut findings);
+    keep_added_fields(spec, old_spec, &mut findings);
+    sweeps::restore(spec, old_spec, &mut findings);
+    meaning::respell(spec, old_spec, shape::spec());
+    stale_annotation::keep_stored(set, old, &mut findings);
     findings.warnings
 }
 
@@ -58,7 +50,7 @@ fn keep_defaults(new: &mut Value, defaulted: &Value, old: &Value, shape: &Shape)
                 match new.get_mut(name).filter(|value| !value.is_null() && **value != "") {
                     Some(value) => keep_defaults(value, default, &old[name], child),
                     None if !old[name].is_null() && is_stored() => {
-                        drop(new.insert(name.clone(), old[name].clone()))
+                        new.insert(name.clone(), old[name].clone());
                     }
                     None => {}
                 }
@@ -68,23 +60,28 @@ fn keep_defaults(new: &mut Value, defaulted: &Value, old: &Value, shape: &Shape)
     }
 }
 
-fn keep_entries(spec: &mut Value, defaulted: &Value, old: &Value, findings: &mut Findings) {
-    for (at, entry) in items_mut(spec, "/replicatedJobs").enumerate() {
+fn keep_sizes(spec: &mut Value, defaulted: &Value, old: &Value, findings: &mut Findings) {
+    let sent = Value::from_iter([("sweeps", spec["sweeps"].clone())]);
+    for (at, replicated_job) in items_mut(spec, "/replicatedJobs").enumerate() {
         let old = &old["replicatedJobs"][at];
-        if !entry.is_object() || entry["name"] != old["name"] {
+        if !replicated_job.is_object() || replicated_job["name"] != old["name"] {
             continue;
         }
         // Go clients leave out `replicas: 0`, and the schema's default has made it 1 by now. They
         // would have left out `sweeps` too, so beside a sweep the 1 is meant.
-        if old["replicas"] == 0 && entry["replicas"] == 1 && !sweeps::has_sweep(defaulted, &entry["name"]) {
-            entry["replicas"] = 0.into();
-            findings.warn(FieldPath::entry(at).field("replicas"), "stays 0, since it cannot be changed");
+        if old["replicas"] == 0
+            && replicated_job["replicas"] == 1
+            && !sweeps::has_sweep(&sent, &replicated_job["name"])
+        {
+            replicated_job["replicas"] = 0.into();
+            findings
+                .warn(FieldPath::replicated_job(at).field("replicas"), "stays 0, since it cannot be changed");
         }
         // A manifest that never had `completions` scales by `parallelism` alone.
         let (old, completions) =
             (&old["template"]["spec"], &defaulted["replicatedJobs"][at]["template"]["spec"]["completions"]);
         if completions.is_i64() && old["completions"].is_i64() && old["completions"] == old["parallelism"] {
-            ensure(entry, "template.spec.completions", completions.clone());
+            ensure(replicated_job, "template.spec.completions", completions.clone());
         }
     }
 }
@@ -102,7 +99,16 @@ fn keep_added_fields(spec: &mut Value, old: &Value, findings: &mut Findings) {
                 new.insert((*name).into(), old[name].clone());
                 findings.warn(
                     path.field(name),
-                    "was left out of the update and is kept, since it cannot be removed",
+                    match *name {
+                        "failureReasons" => "was left out of the update and is kept; to remove it, write []",
+                        "nodeFailurePolicy" => {
+                            "was left out of the update and is kept; to turn it off, write {}"
+                        }
+                        "failedPodsHistoryLimit" => {
+                            "was left out of the update and is kept; to turn it off, write 0"
+                        }
+                        _ => "was left out of the update and is kept, since it cannot be removed",
+                    },
                 );
             }
         }

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::ViolationKind::{Duplicate, Forbidden, Required, TypeInvalid, UnknownField};
-use super::finding::{did_you_mean, one_line, quote};
-use super::json::{fields, items, text};
+use super::ViolationKind::{Duplicate, Required, TypeInvalid, UnknownField};
+use super::json::fields;
 use super::shape::{self, List, Shape};
-use super::{FieldPath, Findings, rules};
+use super::wording::{did_you_mean, one_line, quote};
+use super::{FieldPath, Findings};
 use crate::quantity;
 
 /// Drops the nulls in a set's spec and fills in the schema's defaults.
@@ -30,33 +30,6 @@ pub(super) fn fill_spec(spec: &mut Value) {
     });
 }
 
-/// Checks a whole manifest.
-pub(super) fn check_object(set: &Value, findings: &mut Findings) {
-    let root = FieldPath::default();
-    let Value::Object(object) = set else { return mistyped(set, "an object", &root, findings) };
-    check_names(object, &["apiVersion", "kind", "metadata", "spec", "status"], &root, findings);
-    rules::metadata::check(&set["metadata"], findings);
-    check(&set["spec"], shape::spec(), &FieldPath::spec(), findings);
-
-    // The CRD's CEL rules, apart from those for updates.
-    let spec = &set["spec"];
-    if spec["startupPolicy"]["startupPolicyOrder"] == "InOrder"
-        && items(&spec["replicatedJobs"]).any(|(_, entry)| !entry["dependsOn"].is_null())
-    {
-        let path = FieldPath::spec().fields("startupPolicy.startupPolicyOrder");
-        findings.deny(path, Forbidden, "InOrder cannot be combined with dependsOn");
-    }
-    for (at, policy) in items(&spec["volumeClaimPolicies"]) {
-        let templates = FieldPath::spec().field("volumeClaimPolicies").index(at).field("templates");
-        for (at, _) in
-            items(&policy["templates"]).filter(|(_, claim)| !text(&claim["metadata"]["namespace"]).is_empty())
-        {
-            let path = templates.index(at).fields("metadata.namespace");
-            findings.deny(path, Forbidden, "a claim is always in its JobSet's namespace");
-        }
-    }
-}
-
 /// Refuses the fields of an object that are not among those known.
 pub(super) fn check_names(
     object: &Map<String, Value>,
@@ -65,7 +38,7 @@ pub(super) fn check_names(
     findings: &mut Findings,
 ) {
     for name in object.keys().filter(|name| !known.contains(&name.as_str())) {
-        let hint = did_you_mean(name, known.iter().copied());
+        let hint = if findings.is_full() { String::new() } else { did_you_mean(name, known.iter().copied()) };
         findings.deny(path.field(name), UnknownField, format!("unknown field{hint}"));
     }
 }

@@ -52,14 +52,32 @@ const KEYWORDS: &[(&str, &str, &str, &str)] = &[
     ("AzureDiskVolumeSource", "fsType", "default", "ext4"),
     ("AzureDiskVolumeSource", "kind", "default", "Shared"),
     ("ContainerPort", "protocol", "default", "TCP"),
+    ("GRPCAction", "service", "default", ""),
     ("ISCSIVolumeSource", "iscsiInterface", "default", "default"),
-    ("LocalObjectReference", "name", "default", ""),
     ("RBDVolumeSource", "keyring", "default", "/etc/ceph/keyring"),
     ("RBDVolumeSource", "pool", "default", "rbd"),
     ("RBDVolumeSource", "user", "default", "admin"),
     ("ScaleIOVolumeSource", "fsType", "default", "xfs"),
     ("ScaleIOVolumeSource", "storageMode", "default", "ThinProvisioned"),
 ];
+
+/// A type, and its field that is `false` by default.
+const FALSE_BY_DEFAULT: &[(&str, &str)] =
+    &[("AzureDiskVolumeSource", "readOnly"), ("FileKeySelector", "optional")];
+
+/// A type, and its optional field that Go writes as `null` when it is not set. The API server drops
+/// such a null from a request, but refuses one that a webhook's patch or server-side apply brings.
+const NULLABLE: &[(&str, &str)] = &[
+    ("ProjectedVolumeSource", "sources"),
+    ("TypedLocalObjectReference", "apiGroup"),
+    ("TypedObjectReference", "apiGroup"),
+];
+
+/// Types that embed `LocalObjectReference` in Go, and so share the default of its `name`.
+fn embeds_local_reference(kind: &str) -> bool {
+    kind == "LocalObjectReference"
+        || ((kind.starts_with("ConfigMap") || kind.starts_with("Secret")) && kind != "SecretVolumeSource")
+}
 
 /// Fits the definition of one named type for the CRD. Our own types are left as they are.
 pub(super) fn adapt(name: &str, schema: &mut Value) {
@@ -98,15 +116,16 @@ fn metadata() -> Value {
 fn relax_required(kind: &str, schema: &mut Value) {
     let optional = match kind {
         "PersistentVolumeClaim" => "metadata",
-        "LocalObjectReference" => "name",
-        _ if kind.starts_with("ConfigMap") || kind.starts_with("Secret") => "name",
+        _ if embeds_local_reference(kind) => "name",
         _ => return,
     };
     if let Some(Value::Array(required)) = schema.get_mut("required") {
         required.retain(|field| field != optional);
         // The server drops an empty list, and the stored CRD would then never equal the applied one.
-        if required.is_empty() {
-            schema.as_object_mut().and_then(|keywords| keywords.remove("required"));
+        if required.is_empty()
+            && let Some(keywords) = schema.as_object_mut()
+        {
+            keywords.remove("required");
         }
     }
 }
@@ -122,12 +141,22 @@ fn add_markers(kind: &str, schema: &mut Value) {
     for (_, field, keyword, value) in KEYWORDS.iter().filter(|(owner, ..)| *owner == kind) {
         schema["properties"][field][keyword] = (*value).into();
     }
+    for (_, field) in FALSE_BY_DEFAULT.iter().filter(|(owner, _)| *owner == kind) {
+        schema["properties"][field]["default"] = false.into();
+    }
+    for (_, field) in NULLABLE.iter().filter(|(owner, _)| *owner == kind) {
+        schema["properties"][field]["nullable"] = true.into();
+    }
+    if embeds_local_reference(kind) {
+        schema["properties"]["name"]["default"] = "".into();
+    }
 }
 
 /// They would be most of the CRD's size, and `kubectl explain job` has them.
 fn drop_descriptions(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else { return };
     keywords.remove("description");
-    let fields = keywords.get_mut("properties").and_then(Value::as_object_mut);
-    fields.into_iter().flat_map(|fields| fields.values_mut()).for_each(drop_descriptions);
+    if let Some(Value::Object(fields)) = keywords.get_mut("properties") {
+        fields.values_mut().for_each(drop_descriptions);
+    }
 }

@@ -62,7 +62,7 @@ pub(crate) fn spec_schema() -> Value {
     let mut spec = extended_schema::<JobSetSpec, SpecExtensions>();
     spec["x-kubernetes-validations"] = json!([{
         "rule": "!has(self.startupPolicy) || self.startupPolicy.startupPolicyOrder != 'InOrder' \
-                 || !has(self.replicatedJobs) || self.replicatedJobs.all(entry, !has(entry.dependsOn))",
+                 || !has(self.replicatedJobs) || self.replicatedJobs.all(job, !has(job.dependsOn))",
         "message": "InOrder cannot be combined with dependsOn",
         "fieldPath": ".startupPolicy.startupPolicyOrder",
     }]);
@@ -112,14 +112,6 @@ pub(crate) fn extension_keys() -> impl Iterator<Item = &'static str> {
         schema["properties"].as_object().map(|fields| fields.keys().cloned().collect()).unwrap_or_default()
     });
     KEYS.iter().map(String::as_str)
-}
-
-/// Takes out the bounds that schemars copies from garde's attributes. They are admission's to
-/// enforce, since stored sets may be beyond them.
-pub(crate) fn unbounded(schema: &mut schemars::Schema) {
-    for keyword in ["minimum", "minItems", "maxItems"] {
-        schema.remove(keyword);
-    }
 }
 
 fn remove_default(schema: &mut Value) {

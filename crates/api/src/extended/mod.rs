@@ -6,9 +6,11 @@
 
 mod wire;
 
+use garde::Validate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::field_rules::unbounded;
 use crate::{
     FailureReason, FailureSummary, Incident, JobSet, NodeFailurePolicy, Sweep, SweepStatus, TimeSpent,
 };
@@ -34,8 +36,9 @@ impl From<JobSet> for ExtendedJobSet {
 }
 
 /// The keys of `spec` that [`JobSetSpec`] lacks.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
 #[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
 #[non_exhaustive]
 pub struct SpecExtensions {
     /// The replicated Jobs whose indexes are steered one by one: given parameters, cancelled,
@@ -47,6 +50,8 @@ pub struct SpecExtensions {
     /// matches is the `podReason` of the failure's record. At most 32; `[]` removes them all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    #[garde(length(max = 32), dive)]
+    #[schemars(transform = unbounded)]
     pub failure_reasons: Vec<FailureReason>,
     /// Fails the pods of a lost or faulty node without waiting for their peers to notice. Without
     /// it, or as `{}`, a node only explains failures.
@@ -55,7 +60,8 @@ pub struct SpecExtensions {
     /// Keeps the pods that caused this many of the latest failures when their Jobs are replaced, so
     /// that their logs can still be read. From 0 to 100; 0 if left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 0))]
+    #[garde(range(min = 0, max = 100))]
+    #[schemars(transform = unbounded)]
     pub failed_pods_history_limit: Option<i32>,
 }
 

@@ -2,29 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::filters::{DISRUPTIONS, Filters};
-use super::{Entry, InForce, Located, Subject};
-use crate::admission::finding::{did_you_mean, quote};
+use super::filters::Filters;
+use super::subject::{InForce, Located, Replicated, Subject};
+use crate::admission::added::{ADDED_TO_POLICY, ADDED_TO_RULE, added_to_spec};
 use crate::admission::json::{containers, items};
-use crate::admission::restore::{ADDED_TO_POLICY, ADDED_TO_RULE, added_to_spec};
+use crate::admission::wording::{did_you_mean, quote};
 use crate::admission::{FieldPath, Findings};
-use crate::{Action, FailurePolicy, RestartStrategy, Rule, keys, resolve_amount};
-
-/// The reasons of pods that never started, which only the startup deadline turns into failures.
-const STARTUP_REASONS: &[&str] = &[
-    "ContainerCreating",
-    "CrashLoopBackOff",
-    "CreateContainerConfigError",
-    "CreateContainerError",
-    "ErrImageNeverPull",
-    "ErrImagePull",
-    "ImagePullBackOff",
-    "InvalidImageName",
-    "PodInitializing",
-    "RunContainerError",
-    "SchedulingGated",
-    "Unschedulable",
-];
+use crate::{Action, FailurePolicy, RestartStrategy, Rule, keys, pod_reasons, resolve_amount};
 
 pub(super) fn give(subject: &Subject, in_force: &InForce, findings: &mut Findings) {
     on_empty_targets(subject, findings);
@@ -34,7 +18,8 @@ pub(super) fn give(subject: &Subject, in_force: &InForce, findings: &mut Finding
         .map(|policy| policy.replicated_job.as_str())
         .collect();
     let rules = in_force.failure.as_ref().map_or(&[][..], |policy| &policy.value.rules);
-    let filters: Vec<Filters> = rules.iter().map(Filters::of).collect();
+    let filters: Vec<Filters> =
+        rules.iter().map(|rule| Filters::of(rule, &subject.extensions.failure_reasons)).collect();
     if let Some(policy) = &in_force.failure {
         on_rules(subject, policy, &filters, &own_budgets, findings);
         let in_spec = subject.set.spec.failure_policy.as_ref().map_or(&[][..], |policy| &policy.rules);
@@ -48,15 +33,15 @@ pub(super) fn give(subject: &Subject, in_force: &InForce, findings: &mut Finding
 }
 
 fn on_empty_targets(subject: &Subject, findings: &mut Findings) {
-    let has_jobs = |entries: Vec<&Entry>| entries.iter().any(|entry| entry.replicas() > 0);
+    let has_jobs =
+        |names: &[String]| subject.targets(names).any(|replicated_job| replicated_job.replicas() > 0);
     let targets =
         subject.set.spec.success_policy.as_ref().map_or(&[][..], |policy| &policy.target_replicated_jobs);
-    if !has_jobs(subject.targets(&[])) {
+    if !has_jobs(&[]) {
         findings.warn(FieldPath::spec().field("replicatedJobs"), "there are no Jobs to run");
-    } else if targets.iter().all(|name| subject.entry(name).is_some()) && !has_jobs(subject.targets(targets))
-    {
+    } else if targets.iter().all(|name| subject.replicated_job(name).is_some()) && !has_jobs(targets) {
         let path = FieldPath::spec().fields("successPolicy.targetReplicatedJobs");
-        findings.warn(path, "these entries have no Jobs, so success does not wait for any");
+        findings.warn(path, "these replicated Jobs have no Jobs, so success does not wait for any");
     }
 }
 
@@ -85,10 +70,12 @@ fn on_rules(
     own_budgets: &HashSet<&str>,
     findings: &mut Findings,
 ) {
-    let mut entries_by_container: HashMap<&str, HashSet<&str>> = HashMap::new();
-    for entry in &subject.entries {
-        for name in containers(entry.pod()).filter_map(|(_, _, container)| container["name"].as_str()) {
-            entries_by_container.entry(name).or_default().insert(&entry.spec.name);
+    let mut owners_of_container: HashMap<&str, HashSet<&str>> = HashMap::new();
+    for replicated_job in &subject.replicated_jobs {
+        for name in
+            containers(replicated_job.pod()).filter_map(|(_, _, container)| container["name"].as_str())
+        {
+            owners_of_container.entry(name).or_default().insert(&replicated_job.spec.name);
         }
     }
     for (at, rule) in policy.value.rules.iter().enumerate() {
@@ -101,7 +88,7 @@ fn on_rules(
             );
         }
         let targets = subject.targets(&rule.target_replicated_jobs);
-        let names = || targets.iter().map(|entry| entry.spec.name.as_str());
+        let names = || targets.clone().map(|replicated_job| replicated_job.spec.name.as_str());
         let is_paid_by_index =
             rule.action == Action::RestartJob && names().all(|name| own_budgets.contains(name));
         if rule.action.is_charged() && policy.value.max_restarts.unwrap_or(0) == 0 && !is_paid_by_index {
@@ -112,29 +99,42 @@ fn on_rules(
         }
         if let Some(container) =
             rule.on_exit_codes.as_ref().and_then(|filter| filter.container_name.as_deref())
-            && !entries_by_container
+            && !owners_of_container
                 .get(container)
-                .is_some_and(|entries| names().any(|name| entries.contains(name)))
+                .is_some_and(|replicated_jobs| names().any(|name| replicated_jobs.contains(name)))
         {
-            let message = format!("never matches: no targeted entry has a container {}", quote(container));
+            let message =
+                format!("never matches: no targeted replicated Job has a container {}", quote(container));
             findings.warn(path.fields("onExitCodes.containerName"), message);
         }
         if policy.value.restart_strategy == RestartStrategy::InPlaceRestart {
-            on_restarts_in_place(rule, &targets, &path, findings);
+            on_restarts_in_place(subject, rule, &path, findings);
         }
-        on_reasons(rule, policy.value.startup_deadline_seconds.is_some(), &path, findings);
+        on_reasons(subject, rule, policy.value.startup_deadline_seconds.is_some(), &path, findings);
     }
 }
 
 /// Rules judge failed Jobs, and with an endless `backoffLimit` a pod's failure does not fail its Job.
-fn on_restarts_in_place(rule: &Rule, targets: &[&Entry], path: &FieldPath, findings: &mut Findings) {
-    let fails_by_pod = |entry: &&Entry| {
-        ["podFailurePolicy", "backoffLimitPerIndex"].iter().any(|field| !entry.job()[field].is_null())
+fn on_restarts_in_place(subject: &Subject, rule: &Rule, path: &FieldPath, findings: &mut Findings) {
+    let fails_by_pod = |replicated_job: &Replicated| {
+        ["podFailurePolicy", "backoffLimitPerIndex"]
+            .iter()
+            .any(|field| !replicated_job.job()[field].is_null())
     };
-    let by_reason = rule.on_pod_failure_reasons.iter().any(|reason| !STARTUP_REASONS.contains(&&**reason));
+    // The startup deadline and the node failure policy fail a Job themselves.
+    let fails_by_node =
+        subject.extensions.node_failure_policy.is_some_and(|policy| policy.after_seconds.is_some());
+    let is_of_node = |reason: &str| {
+        let named = &subject.extensions.failure_reasons;
+        reason == pod_reasons::NODE_LOST
+            || named.iter().any(|named| named.name == reason && named.is_of_node())
+    };
+    let fails_the_job =
+        |reason: &str| pod_reasons::STARTUP.contains(&reason) || (fails_by_node && is_of_node(reason));
+    let by_reason = rule.on_pod_failure_reasons.iter().any(|reason| !fails_the_job(reason));
     let filters = [("onExitCodes", rule.on_exit_codes.is_some()), ("onPodFailureReasons", by_reason)];
     if let Some((field, _)) = filters.iter().find(|(_, is_set)| *is_set)
-        && !targets.iter().any(fails_by_pod)
+        && !subject.targets(&rule.target_replicated_jobs).any(fails_by_pod)
     {
         let message = "with InPlaceRestart such a failure is charged to maxRestarts and asks no rule, \
                        unless a podFailurePolicy in the template fails the Job";
@@ -142,23 +142,29 @@ fn on_restarts_in_place(rule: &Rule, targets: &[&Entry], path: &FieldPath, findi
     }
 }
 
-fn on_reasons(rule: &Rule, has_deadline: bool, path: &FieldPath, findings: &mut Findings) {
+fn on_reasons(subject: &Subject, rule: &Rule, has_deadline: bool, path: &FieldPath, findings: &mut Findings) {
     let no_deadline = "never matches without failurePolicy.startupDeadlineSeconds";
     let by_deadline =
         rule.on_job_failure_reasons.iter().position(|reason| reason == "StartupDeadlineExceeded");
     if let Some(at) = by_deadline.filter(|_| !has_deadline) {
         findings.warn(path.field("onJobFailureReasons").index(at), no_deadline);
     }
-    let known = || ["OOMKilled", "Disrupted"].iter().chain(DISRUPTIONS).chain(STARTUP_REASONS).copied();
+    let named = || subject.extensions.failure_reasons.iter().map(|reason| reason.name.as_str());
     for (at, reason) in rule.on_pod_failure_reasons.iter().enumerate() {
         let path = path.field("onPodFailureReasons").index(at);
-        if !known().any(|known| known == reason) {
-            let hint = did_you_mean(reason, known());
+        if !pod_reasons::is_built_in(reason) && !named().any(|name| name == reason) {
+            let mut known: Vec<&str> = pod_reasons::all().collect();
+            known.extend(named());
+            // Hints are slow, and a policy can hold 16,384 reasons.
+            let hint = if findings.warnings.len() < 20 { did_you_mean(reason, known) } else { String::new() };
             findings.warn(
                 path,
-                format!("{} is not a reason that Kubernetes is known to give{hint}", quote(reason)),
+                format!(
+                    "{} is not a reason that Kubernetes is known to give, nor a name in failureReasons{hint}",
+                    quote(reason)
+                ),
             );
-        } else if !has_deadline && STARTUP_REASONS.contains(&reason.as_str()) {
+        } else if !has_deadline && pod_reasons::STARTUP.contains(&reason.as_str()) {
             findings.warn(path, no_deadline);
         }
     }
@@ -166,10 +172,10 @@ fn on_reasons(rule: &Rule, has_deadline: bool, path: &FieldPath, findings: &mut 
 
 fn on_indexes(subject: &Subject, in_force: &InForce, filters: &[Filters], findings: &mut Findings) {
     for (at, policy) in in_force.indexes.value.iter().enumerate() {
-        let Some(entry) = subject.entry(&policy.replicated_job) else { continue };
+        let Some(replicated_job) = subject.replicated_job(&policy.replicated_job) else { continue };
         let path = in_force.indexes.path.index(at);
         let mut actions = vec![];
-        for filters in filters.iter().filter(|filters| filters.targets(&entry.spec.name)) {
+        for filters in filters.iter().filter(|filters| filters.targets(&replicated_job.spec.name)) {
             actions.push(filters.rule.action);
             if filters.takes_any_cause() {
                 break;
@@ -178,12 +184,14 @@ fn on_indexes(subject: &Subject, in_force: &InForce, filters: &[Filters], findin
         if policy.max_restarts_per_index.is_some() {
             let path = path.field("maxRestartsPerIndex");
             if !actions.contains(&Action::RestartJob) {
-                findings.warn(path, "is never charged: no RestartJob rule reaches this entry");
-            } else if entry.job()["backoffLimit"].is_null() && entry.job()["backoffLimitPerIndex"].is_null() {
+                findings.warn(path, "is never charged: no RestartJob rule reaches this replicated Job");
+            } else if replicated_job.job()["backoffLimit"].is_null()
+                && replicated_job.job()["backoffLimitPerIndex"].is_null()
+            {
                 findings.warn(path, "the template has no backoffLimit, so each attempt runs its pods up to 7 times; set it to 0");
             }
         }
-        let count = |amount: &Option<_>| resolve_amount(amount.as_ref()?, entry.replicas()).ok();
+        let count = |amount: &Option<_>| resolve_amount(amount.as_ref()?, replicated_job.replicas()).ok();
         if let (Some(tolerated), Some(most)) =
             (count(&policy.tolerated_failed_indexes), count(&policy.max_failed_indexes))
             && tolerated > most

@@ -3,18 +3,7 @@
 use std::collections::HashSet;
 use std::hash::Hash;
 
-use crate::{ExitCodeFilter, ExitCodeOperator, Rule};
-
-/// The reasons of a pod's `DisruptionTarget` condition.
-pub(super) const DISRUPTIONS: &[&str] = &[
-    "DeletionByDeviceTaintManager",
-    "DeletionByPodGC",
-    "DeletionByTaintManager",
-    "EvictionByEvictionAPI",
-    "ExclusivePlacementViolation",
-    "PreemptionByScheduler",
-    "TerminationByKubelet",
-];
+use crate::{ExitCodeFilter, ExitCodeOperator, FailureReason, Rule, pod_reasons};
 
 /// A rule's filters as sets. An empty one matches everything.
 pub(super) struct Filters<'a> {
@@ -27,7 +16,7 @@ pub(super) struct Filters<'a> {
 }
 
 impl<'a> Filters<'a> {
-    pub(super) fn of(rule: &'a Rule) -> Self {
+    pub(super) fn of(rule: &'a Rule, named: &'a [FailureReason]) -> Self {
         let set = |list: &'a [String]| list.iter().map(String::as_str).collect::<HashSet<_>>();
         let (mut patterns, mut pod_reasons) =
             (set(&rule.on_job_failure_message_patterns), set(&rule.on_pod_failure_reasons));
@@ -35,7 +24,9 @@ impl<'a> Filters<'a> {
             patterns.clear();
         }
         if pod_reasons.contains("Disrupted") {
-            pod_reasons.extend(DISRUPTIONS);
+            pod_reasons.extend(pod_reasons::disruptions());
+            pod_reasons
+                .extend(named.iter().filter(|reason| reason.is_of_node()).map(|reason| reason.name.as_str()));
         }
         Self {
             rule,
@@ -55,14 +46,14 @@ impl<'a> Filters<'a> {
         includes(&self.targets, &later.targets) && self.covers_cause(later)
     }
 
-    /// Whether the rule is for this entry.
-    pub(super) fn targets(&self, entry: &str) -> bool {
-        self.targets.is_empty() || self.targets.contains(entry)
+    /// Whether the rule is for this replicated Job.
+    pub(super) fn targets(&self, replicated_job: &str) -> bool {
+        self.targets.is_empty() || self.targets.contains(replicated_job)
     }
 
-    /// Whether the rule takes every failure of the entries that it is for.
+    /// Whether the rule takes every failure of the replicated Jobs that it is for.
     pub(super) fn takes_any_cause(&self) -> bool {
-        self.covers_cause(&Filters::of(&Rule::default()))
+        self.covers_cause(&Filters::of(&Rule::default(), &[]))
     }
 
     fn covers_cause(&self, later: &Self) -> bool {

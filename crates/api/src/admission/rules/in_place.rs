@@ -1,9 +1,9 @@
-//! In-place restart, whose barrier holds every worker until all pods of all entries are there.
+//! In-place restart, whose barrier holds every worker until all pods of all replicated Jobs are there.
 
-use super::{Entry, InForce, Subject};
+use super::subject::{InForce, Replicated, Subject};
 use crate::admission::ViolationKind::{Forbidden, Invalid};
-use crate::admission::finding::quote;
 use crate::admission::json::{containers, items};
+use crate::admission::wording::quote;
 use crate::admission::{FieldPath, Findings};
 use crate::{Action, DependencyStatus, RestartStrategy};
 
@@ -19,7 +19,7 @@ pub(super) fn check(subject: &Subject, in_force: &InForce, findings: &mut Findin
             "InPlaceRestart needs the feature gate of that name",
         );
     }
-    subject.entries.iter().for_each(|entry| check_template(entry, findings));
+    subject.replicated_jobs.iter().for_each(|replicated_job| check_template(replicated_job, findings));
     check_ordering(subject, findings);
 
     let mut deny = |path, what: &str| {
@@ -44,8 +44,8 @@ pub(super) fn check(subject: &Subject, in_force: &InForce, findings: &mut Findin
     }
 }
 
-fn check_template(entry: &Entry, findings: &mut Findings) {
-    let (job, facts) = (entry.job(), entry.spec.template.facts());
+fn check_template(replicated_job: &Replicated, findings: &mut Findings) {
+    let (job, facts) = (replicated_job.job(), replicated_job.spec.template.facts());
     for (field, is_met, need) in [
         ("backoffLimit", job["backoffLimit"] == i32::MAX, "2147483647"),
         ("podReplacementPolicy", job["podReplacementPolicy"] == "Failed", "Failed"),
@@ -56,32 +56,42 @@ fn check_template(entry: &Entry, findings: &mut Findings) {
         ),
     ] {
         if !is_met {
-            findings.deny(entry.job_path(field), Invalid, format!("must be {need} for InPlaceRestart"));
+            findings.deny(
+                replicated_job.job_path(field),
+                Invalid,
+                format!("must be {need} for InPlaceRestart"),
+            );
         }
     }
 }
 
 fn check_ordering(subject: &Subject, findings: &mut Findings) {
-    let mut deny = |path, awaited: &Entry, state: &str| {
+    let mut deny = |path, awaited: &Replicated, state: &str| {
         let name = quote(&awaited.spec.name);
         let message =
             format!("with InPlaceRestart, {name} cannot be {state} until the pods that wait for it exist");
         findings.deny(path, Forbidden, message);
     };
-    let running: Vec<&Entry> = subject.entries.iter().filter(|entry| entry.replicas() > 0).collect();
-    let blocked: Vec<bool> = subject.entries.iter().map(|entry| !is_ready_at_the_barrier(entry)).collect();
+    let running: Vec<&Replicated> =
+        subject.replicated_jobs.iter().filter(|replicated_job| replicated_job.replicas() > 0).collect();
+    let blocked: Vec<bool> = subject
+        .replicated_jobs
+        .iter()
+        .map(|replicated_job| !is_ready_at_the_barrier(replicated_job))
+        .collect();
     if let Some((_, awaited)) = running.split_last().filter(|_| subject.set.spec.starts_in_order())
-        && let Some(awaited) = awaited.iter().find(|entry| blocked[entry.at])
+        && let Some(awaited) = awaited.iter().find(|replicated_job| blocked[replicated_job.at])
     {
         deny(FieldPath::spec().fields("startupPolicy.startupPolicyOrder"), awaited, "ready");
     }
-    for entry in running {
-        for (at, dependency) in entry.spec.depends_on.iter().enumerate() {
-            let Some(awaited) = subject.entry(&dependency.name).filter(|awaited| awaited.replicas() > 0)
+    for replicated_job in running {
+        for (at, dependency) in replicated_job.spec.depends_on.iter().enumerate() {
+            let Some(awaited) =
+                subject.replicated_job(&dependency.name).filter(|awaited| awaited.replicas() > 0)
             else {
                 continue;
             };
-            let path = entry.path().field("dependsOn").index(at);
+            let path = replicated_job.path().field("dependsOn").index(at);
             match dependency.status {
                 DependencyStatus::Complete => deny(path, awaited, "complete"),
                 DependencyStatus::Ready if blocked[awaited.at] => deny(path, awaited, "ready"),
@@ -92,10 +102,11 @@ fn check_ordering(subject: &Subject, findings: &mut Findings) {
 }
 
 /// With the agent as a main container, and no probe, a pod is ready before its worker starts.
-fn is_ready_at_the_barrier(entry: &Entry) -> bool {
-    let mut variables = items(&entry.pod()["containers"]).flat_map(|(_, container)| items(&container["env"]));
+fn is_ready_at_the_barrier(replicated_job: &Replicated) -> bool {
+    let mut variables =
+        items(&replicated_job.pod()["containers"]).flat_map(|(_, container)| items(&container["env"]));
     variables.any(|(_, variable)| variable["name"] == "WORKER_COMMAND")
-        && containers(entry.pod()).all(|(_, _, container)| {
+        && containers(replicated_job.pod()).all(|(_, _, container)| {
             container["readinessProbe"].is_null() && container["startupProbe"].is_null()
         })
 }

@@ -3,45 +3,45 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
-
+use super::subject::{Replicated, Subject};
 use super::syntax::Syntax;
-use super::{Entry, Subject, metadata};
+use super::{labels, resources};
+use crate::admission::Findings;
 use crate::admission::ViolationKind::{Duplicate, Invalid, NotFound, Required};
-use crate::admission::finding::quote;
-use crate::admission::json::{containers, fields, items, text};
-use crate::admission::{FieldPath, Findings};
-use crate::quantity;
+use crate::admission::json::{containers, items, text};
+use crate::admission::wording::quote;
 
 const MAX_INDEXED_PARALLELISM: i32 = 100_000;
 
 pub(super) fn check(subject: &Subject, findings: &mut Findings) {
     let policies = &subject.set.spec.volume_claim_policies;
     let claims = policies.iter().flat_map(|policy| &policy.templates).map(|claim| claim.name()).collect();
-    // An entry with no replicas never makes a Job, and charts leave the template of a disabled one half filled.
-    for entry in subject.entries.iter().filter(|entry| entry.replicas() > 0) {
-        check_counts(entry, findings);
-        check_modes(entry, findings);
-        check_containers(entry, &claims, findings);
-        metadata::check_keys(
-            &entry.template["metadata"],
-            &entry.path().fields("template.metadata"),
+    // A replicated Job with no replicas never makes a Job, and charts leave the template of a disabled one half filled.
+    for replicated_job in
+        subject.replicated_jobs.iter().filter(|replicated_job| replicated_job.replicas() > 0)
+    {
+        check_counts(replicated_job, findings);
+        check_modes(replicated_job, findings);
+        check_containers(replicated_job, &claims, findings);
+        labels::check_keys(
+            &replicated_job.template["metadata"],
+            &replicated_job.path().fields("template.metadata"),
             findings,
         );
-        metadata::check_keys(
-            &entry.job()["template"]["metadata"],
-            &entry.job_path("template.metadata"),
+        labels::check_keys(
+            &replicated_job.job()["template"]["metadata"],
+            &replicated_job.job_path("template.metadata"),
             findings,
         );
-        metadata::check_labels(
-            &entry.pod()["nodeSelector"],
-            &entry.job_path("template.spec.nodeSelector"),
+        labels::check_labels(
+            &replicated_job.pod()["nodeSelector"],
+            &replicated_job.job_path("template.spec.nodeSelector"),
             findings,
         );
     }
 }
 
-fn check_counts(entry: &Entry, findings: &mut Findings) {
+fn check_counts(replicated_job: &Replicated, findings: &mut Findings) {
     for name in [
         "parallelism",
         "completions",
@@ -51,13 +51,13 @@ fn check_counts(entry: &Entry, findings: &mut Findings) {
         "maxFailedIndexes",
         "ttlSecondsAfterFinished",
     ] {
-        findings.at_least(entry.job_path(name), entry.job()[name].as_i64().unwrap_or(0), 0);
+        findings.at_least(replicated_job.job_path(name), replicated_job.job()[name].as_i64().unwrap_or(0), 0);
     }
-    let facts = entry.spec.template.facts();
+    let facts = replicated_job.spec.template.facts();
     let Some(parallelism) = facts.parallelism.filter(|_| facts.indexed) else { return };
     if facts.completions.is_none() {
         findings.deny(
-            entry.job_path("completions"),
+            replicated_job.job_path("completions"),
             Required,
             "an Indexed Job that sets parallelism needs it",
         );
@@ -65,22 +65,22 @@ fn check_counts(entry: &Entry, findings: &mut Findings) {
     if parallelism > MAX_INDEXED_PARALLELISM {
         let message =
             format!("is {parallelism}, and an Indexed Job may have at most {MAX_INDEXED_PARALLELISM}");
-        findings.exceed(entry.job_path("parallelism"), Invalid, MAX_INDEXED_PARALLELISM, message);
+        findings.exceed(replicated_job.job_path("parallelism"), Invalid, MAX_INDEXED_PARALLELISM, message);
     }
 }
 
-fn check_modes(entry: &Entry, findings: &mut Findings) {
-    let (job, restart_policy) = (entry.job(), &entry.pod()["restartPolicy"]);
+fn check_modes(replicated_job: &Replicated, findings: &mut Findings) {
+    let (job, restart_policy) = (replicated_job.job(), &replicated_job.pod()["restartPolicy"]);
     for (field, value, choices) in [
         ("completionMode", &job["completionMode"], ["Indexed", "NonIndexed"]),
         ("podReplacementPolicy", &job["podReplacementPolicy"], ["Failed", "TerminatingOrFailed"]),
         ("template.spec.restartPolicy", restart_policy, ["OnFailure", "Never"]),
     ] {
         if let Some(value) = value.as_str() {
-            findings.not_among(entry.job_path(field), value, &choices);
+            findings.not_among(replicated_job.job_path(field), value, &choices);
         }
     }
-    let indexed = entry.spec.template.facts().indexed;
+    let indexed = replicated_job.spec.template.facts().indexed;
     for (field, is_met, need) in [
         ("podFailurePolicy", restart_policy == "Never", "the pods' restartPolicy to be Never"),
         (
@@ -93,13 +93,13 @@ fn check_modes(entry: &Entry, findings: &mut Findings) {
         ("maxFailedIndexes", !job["backoffLimitPerIndex"].is_null(), "backoffLimitPerIndex"),
     ] {
         if !is_met && !job[field].is_null() {
-            findings.deny(entry.job_path(field), Invalid, format!("needs {need}"));
+            findings.deny(replicated_job.job_path(field), Invalid, format!("needs {need}"));
         }
     }
 }
 
-fn check_containers(entry: &Entry, claims: &HashSet<&str>, findings: &mut Findings) {
-    let (pod, pod_path) = (entry.pod(), entry.job_path("template.spec"));
+fn check_containers(replicated_job: &Replicated, claims: &HashSet<&str>, findings: &mut Findings) {
+    let (pod, pod_path) = (replicated_job.pod(), replicated_job.job_path("template.spec"));
     if items(&pod["containers"]).next().is_none() {
         findings.deny(pod_path.field("containers"), Required, "a pod needs at least one container");
     }
@@ -133,24 +133,6 @@ fn check_containers(entry: &Entry, claims: &HashSet<&str>, findings: &mut Findin
                 findings.deny(path.field("volumeMounts").index(at).field("name"), NotFound, message);
             }
         }
-        check_resources(&container["resources"], &path.field("resources"), findings);
-    }
-}
-
-fn check_resources(resources: &Value, path: &FieldPath, findings: &mut Findings) {
-    for (name, request) in fields(&resources["requests"]) {
-        let limit = &resources["limits"][name];
-        if quantity::nanos(request)
-            .zip(quantity::nanos(limit))
-            .is_some_and(|(request, limit)| request > limit)
-        {
-            let [request, limit] =
-                [request, limit].map(|amount| quantity::canonical(amount).unwrap_or_default());
-            findings.deny(
-                path.field("requests").key(name),
-                Invalid,
-                format!("{request} is more than the limit, {limit}"),
-            );
-        }
+        resources::check(&container["resources"], &path.field("resources"), findings);
     }
 }

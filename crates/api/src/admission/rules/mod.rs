@@ -2,64 +2,35 @@
 //! so a message must stay the same for as long as its fault does.
 
 mod advice;
-mod entries;
 pub(super) mod extensions;
 mod failure;
 mod failure_reasons;
+mod fields;
 mod filters;
 mod in_place;
 mod indexes;
 mod job;
-pub(super) mod metadata;
+pub(super) mod labels;
+mod patterns;
 mod placement;
+mod replicated_jobs;
+mod resources;
+mod subject;
 pub(super) mod sweeps;
-pub(super) mod syntax;
+mod syntax;
 mod volumes;
-
-use std::collections::HashMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::ViolationKind::{Invalid, NotFound, TooMany, TypeInvalid};
-use super::finding::{did_you_mean, one_line, quote};
-use super::json::{fields, text};
+pub(super) use self::subject::Change;
+use self::subject::{InForce, Located, Replicated, Subject};
+use super::ViolationKind::{Invalid, TooMany, TypeInvalid};
+use super::annotation::PolicyAnnotation;
+use super::json::{self, text};
+use super::wording::one_line;
 use super::{FieldPath, Findings, annotation};
-use crate::{
-    FailurePolicy, Features, IndexPolicy, JobSet, PolicyAnnotation, ReplicatedJob, SpecExtensions, keys,
-};
-
-/// A set, typed and raw.
-struct Subject<'a> {
-    set: &'a JobSet,
-    spec: &'a Value,
-    /// The extensions in force: the spec's, with the annotation's laid over them.
-    #[allow(dead_code, reason = "for the rules of extensions")]
-    extensions: &'a SpecExtensions,
-    name: &'a str,
-    entries: Vec<Entry<'a>>,
-    positions: HashMap<&'a str, usize>,
-    features: Features,
-}
-
-/// An item of `replicatedJobs`.
-struct Entry<'a> {
-    at: usize,
-    spec: &'a ReplicatedJob,
-    template: &'a Value,
-}
-
-/// A policy field, and where it was written: in the spec or in the annotation.
-struct Located<'a, T: ?Sized> {
-    value: &'a T,
-    path: FieldPath,
-}
-
-/// The policies that apply.
-struct InForce<'a> {
-    failure: Option<Located<'a, FailurePolicy>>,
-    indexes: Located<'a, [IndexPolicy]>,
-}
+use crate::{Features, JobSet, JobSetSpec, JobTemplate, SpecExtensions, keys};
 
 pub(super) fn check(raw: &Value, features: Features) -> Findings {
     let mut findings = Findings::default();
@@ -70,29 +41,39 @@ pub(super) fn check(raw: &Value, features: Features) -> Findings {
     );
     let stand_in = reading.content.unwrap_or_default();
     let extensions = stand_in.lay_over(&in_spec).unwrap_or_default();
-    let entries: Vec<Entry> = (set.spec.replicated_jobs.iter().enumerate())
-        .map(|(at, spec)| Entry { at, spec, template: &raw["spec"]["replicatedJobs"][at]["template"] })
+    let replicated_jobs: Vec<Replicated> = (set.spec.replicated_jobs.iter().enumerate())
+        .map(|(at, spec)| Replicated { at, spec, template: &raw["spec"]["replicatedJobs"][at]["template"] })
         .collect();
     let subject = Subject {
         set: &set,
         spec: &raw["spec"],
         extensions: &extensions,
         name: set.metadata.name.as_deref().unwrap_or_default(),
-        positions: entries.iter().rev().map(|entry| (entry.spec.name.as_str(), entry.at)).collect(),
-        entries,
+        positions: replicated_jobs
+            .iter()
+            .rev()
+            .map(|replicated_job| (replicated_job.spec.name.as_str(), replicated_job.at))
+            .collect(),
+        replicated_jobs,
         features,
     };
-    entries::check(&subject, &mut findings);
+    fields::check(&set.spec, subject.spec, &FieldPath::spec(), &mut findings);
+    replicated_jobs::check(&subject, &mut findings);
     job::check(&subject, &mut findings);
     volumes::check(&subject, &mut findings);
     placement::check(&subject, &mut findings);
 
-    findings.violations.extend(reading.violations);
+    for violation in reading.violations {
+        findings.add(violation);
+    }
     let in_force = check_policies(&subject, &stand_in.policy, &mut findings);
+    let annotated = Value::Object(stand_in.extensions);
+    let in_annotation = SpecExtensions::deserialize(&annotated).unwrap_or_default();
     for (written, value, path) in [
         (subject.spec, &in_spec, FieldPath::spec()),
-        (&Value::Object(stand_in.extensions), &extensions, FieldPath::policy_annotation()),
+        (&annotated, &in_annotation, FieldPath::policy_annotation()),
     ] {
+        fields::check(value, written, &path, &mut findings);
         extensions::check(&subject, written, &Located { value, path }, &mut findings);
     }
     in_place::check(&subject, &in_force, &mut findings);
@@ -113,11 +94,11 @@ fn decode(raw: &Value, findings: &mut Findings) -> Option<(JobSet, SpecExtension
         name => name.to_owned(),
     };
     let annotations: Value =
-        fields(&metadata["annotations"]).map(|(key, value)| (key, text(value))).collect();
+        json::fields(&metadata["annotations"]).map(|(key, value)| (key, text(value))).collect();
     let metadata =
         json!({"name": name, "namespace": text(&metadata["namespace"]), "annotations": annotations});
     let spec = if raw["spec"].is_null() { &json!({}) } else { &raw["spec"] };
-    match (serde_path_to_error::deserialize(spec), serde_path_to_error::deserialize(spec)) {
+    match (decode_spec(spec), serde_path_to_error::deserialize(spec)) {
         (Ok(spec), Ok(extensions)) => Some((
             JobSet { metadata: Deserialize::deserialize(metadata).ok()?, spec, status: None },
             extensions,
@@ -126,6 +107,27 @@ fn decode(raw: &Value, findings: &mut Findings) -> Option<(JobSet, SpecExtension
             findings.deny(FieldPath::spec(), TypeInvalid, one_line(&error.to_string(), 200));
             None
         }
+    }
+}
+
+/// Decoding a template copies its tree, so templates are left out, and then made from the originals.
+fn decode_spec(raw: &Value) -> Result<JobSetSpec, serde_path_to_error::Error<serde_json::Error>> {
+    let mut spec: JobSetSpec = serde_path_to_error::deserialize(without_templates(raw))?;
+    for (at, replicated_job) in spec.replicated_jobs.iter_mut().enumerate() {
+        replicated_job.template = JobTemplate::new(&raw["replicatedJobs"][at]["template"]);
+    }
+    Ok(spec)
+}
+
+fn without_templates(value: &Value) -> Value {
+    let copy = |key: &str, field: &Value| match (key, field) {
+        ("template", Value::Object(_)) => json!({}),
+        ("replicatedJobs", Value::Array(items)) => items.iter().map(without_templates).collect(),
+        _ => field.clone(),
+    };
+    match value {
+        Value::Object(object) => object.iter().map(|(key, field)| (key, copy(key, field))).collect(),
+        other => other.clone(),
     }
 }
 
@@ -144,11 +146,13 @@ fn check_policies<'a>(
     for (path, failure, indexes) in sources {
         if let Some(value) = failure {
             let policy = Located { value, path: path.field("failurePolicy") };
+            fields::check(value, &json!(value), &policy.path, findings);
             failure::check(subject, &policy, findings);
             in_force.failure = Some(policy);
         }
         if let Some(value) = indexes {
             in_force.indexes = Located { value, path: path.field("indexPolicies") };
+            fields::check(value, &json!(value), &in_force.indexes.path, findings);
             indexes::check(subject, &in_force.indexes, findings);
         }
     }
@@ -160,59 +164,4 @@ fn check_policies<'a>(
         findings.deny(policy.path.field("restartStrategy"), Invalid, message);
     }
     in_force
-}
-
-impl<'a> Subject<'a> {
-    fn entry(&self, name: &str) -> Option<&Entry<'a>> {
-        self.entries.get(*self.positions.get(name)?)
-    }
-
-    /// The entry that the field at `path` names, which must exist.
-    fn expect_entry(&self, name: &str, path: FieldPath, findings: &mut Findings) -> Option<&Entry<'a>> {
-        let entry = self.entry(name);
-        if entry.is_none() {
-            let names =
-                self.entries.iter().map(|entry| entry.spec.name.as_str()).filter(|name| name.len() < 64);
-            // Hints are slow, and a request can hold very many wrong names.
-            let hint = if findings.violations.len() < 20 { did_you_mean(name, names) } else { String::new() };
-            findings.deny(path, NotFound, format!("replicatedJobs has no entry {}{hint}", quote(name)));
-        }
-        entry
-    }
-
-    /// The entries that a `targetReplicatedJobs` list stands for.
-    fn targets(&self, names: &[String]) -> Vec<&Entry<'a>> {
-        match names {
-            [] => self.entries.iter().collect(),
-            _ => names.iter().filter_map(|name| self.entry(name)).collect(),
-        }
-    }
-}
-
-impl<'a> Entry<'a> {
-    fn path(&self) -> FieldPath {
-        FieldPath::entry(self.at)
-    }
-
-    /// The path of a field of the Job's spec.
-    fn job_path(&self, fields: &str) -> FieldPath {
-        self.path().fields("template.spec").fields(fields)
-    }
-
-    fn job(&self) -> &'a Value {
-        &self.template["spec"]
-    }
-
-    fn pod(&self) -> &'a Value {
-        &self.job()["template"]["spec"]
-    }
-
-    /// The longest of the names of the entry's Jobs.
-    fn last_job(&self, set: &str) -> String {
-        crate::names::job(set, &self.spec.name, self.replicas().saturating_sub(1))
-    }
-
-    fn replicas(&self) -> u32 {
-        self.spec.replicas.try_into().unwrap_or(0)
-    }
 }

@@ -1,6 +1,6 @@
 //! Exclusive placement.
 
-use super::Subject;
+use super::subject::Subject;
 use super::syntax::Syntax;
 use crate::admission::ViolationKind::Invalid;
 use crate::admission::{FieldPath, Findings};
@@ -18,22 +18,24 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
         }
         _ => {}
     }
-    for entry in &subject.entries {
-        let facts = entry.spec.template.facts();
-        let annotations = entry.path().fields("template.metadata.annotations");
-        match Placement::of(subject.set, entry.spec) {
+    for replicated_job in &subject.replicated_jobs {
+        let facts = replicated_job.spec.template.facts();
+        let annotations = replicated_job.path().fields("template.metadata.annotations");
+        match Placement::of(subject.set, replicated_job.spec) {
             None if facts.node_selector_strategy => {
                 findings.warn(annotations.key(keys::NODE_SELECTOR_STRATEGY), &alone)
             }
             None => {}
             Some(placement) if placement.by_node_selector => {
                 let namespace = subject.set.metadata.namespace.as_deref().filter(|name| !name.is_empty());
-                let label =
-                    names::namespaced_job(namespace.unwrap_or("default"), &entry.last_job(subject.name));
+                let label = names::namespaced_job(
+                    namespace.unwrap_or("default"),
+                    &replicated_job.last_job(subject.name),
+                );
                 Syntax::LabelValue.check_derived(
                     "the node selector ",
                     &label,
-                    entry.path().field("name"),
+                    replicated_job.path().field("name"),
                     findings,
                 );
             }
@@ -44,7 +46,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
                 if !facts.indexed {
                     let message =
                         "must be Indexed for exclusive placement, in which pods follow the one with index 0";
-                    findings.deny(entry.job_path("completionMode"), Invalid, message);
+                    findings.deny(replicated_job.job_path("completionMode"), Invalid, message);
                 }
             }
         }

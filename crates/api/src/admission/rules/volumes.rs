@@ -1,18 +1,18 @@
-//! Claim templates, and their use by the entries.
+//! Claim templates, and their use by the replicated Jobs.
 
 use std::collections::HashSet;
 
-use super::Subject;
+use super::subject::Subject;
 use super::syntax::Syntax;
 use crate::admission::ViolationKind::{Duplicate, Invalid};
-use crate::admission::finding::quote;
 use crate::admission::json::{containers, items, text};
+use crate::admission::wording::quote;
 use crate::admission::{FieldPath, Findings};
 use crate::names;
 
 pub(super) fn check(subject: &Subject, findings: &mut Findings) {
-    let mounted: HashSet<&str> = (subject.entries.iter())
-        .flat_map(|entry| containers(entry.pod()))
+    let mounted: HashSet<&str> = (subject.replicated_jobs.iter())
+        .flat_map(|replicated_job| containers(replicated_job.pod()))
         .flat_map(|(_, _, container)| items(&container["volumeMounts"]))
         .map(|(_, mount)| text(&mount["name"]))
         .collect();
@@ -37,14 +37,14 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
             }
         }
     }
-    for entry in &subject.entries {
-        for (at, volume) in items(&entry.pod()["volumes"]) {
+    for replicated_job in &subject.replicated_jobs {
+        for (at, volume) in items(&replicated_job.pod()["volumes"]) {
             let name = text(&volume["name"]);
             if claims.contains(name) {
                 let message =
                     format!("the claim template {} already adds a volume of this name", quote(name));
                 findings.deny(
-                    entry.job_path("template.spec.volumes").index(at).field("name"),
+                    replicated_job.job_path("template.spec.volumes").index(at).field("name"),
                     Duplicate,
                     message,
                 );

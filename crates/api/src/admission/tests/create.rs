@@ -259,3 +259,22 @@ fn exclusive_placement() {
         ],
     );
 }
+
+#[test]
+fn resources_that_kubernetes_refuses() {
+    let (requests, limits) = ("MAIN.resources.requests", "MAIN.resources.limits");
+    for (resources, expected) in [
+        ("{requests: {a.io/gpu: 1}}", format!("Required {limits}[a.io/gpu]")),
+        ("{requests: {a.io/gpu: 1}, limits: {a.io/gpu: 2}}", format!("Invalid {requests}[a.io/gpu]")),
+        ("{requests: {a.io/gpu: 1}, limits: {a.io/gpu: 1000m}}", String::new()),
+        ("{limits: {a.io/gpu: 1}}", String::new()),
+        ("{limits: {a.io/gpu: 0.5}}", format!("Invalid {limits}[a.io/gpu]")),
+        ("{requests: {cpu: 1, kubernetes.io/x: 0.5}}", String::new()),
+        ("{requests: {cpu: -1}}", format!("Invalid {requests}[cpu]")),
+        ("{requests: {cpu: 1, hugepages-2Mi: 2Mi}}", format!("Required {limits}[hugepages-2Mi]")),
+        ("{limits: {hugepages-2Mi: 2Mi}}", "Required MAIN.resources".into()),
+        ("{limits: {memory: 1Gi, hugepages-2Mi: 2Mi}}", String::new()),
+    ] {
+        assert_creates("", &[(&format!("MAIN.resources = {resources}"), &expected)]);
+    }
+}

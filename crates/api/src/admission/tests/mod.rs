@@ -4,6 +4,8 @@ mod annotation;
 mod claims;
 mod create;
 mod fuzz;
+mod incidents;
+mod limits;
 mod properties;
 mod sweeps;
 mod update;
@@ -12,6 +14,7 @@ mod warnings;
 use serde_json::Value;
 
 use super::*;
+use crate::Features;
 
 const BASE: &str = "
 apiVersion: jobset.x-k8s.io/v1alpha2

@@ -103,7 +103,7 @@ proptest! {
         let (set, findings) = updated(&new, &old, features);
         assert_printable(&findings);
         let mut schema = Findings::default();
-        schema::check_object(&set, &mut schema);
+        crate::admission::manifest::check(&set, &mut schema);
         if findings.violations.is_empty() && schema.violations.is_empty() {
             prop_assert_eq!(validate_create(&set, features).violations, vec![]);
             prop_assert_eq!(&set["spec"]["failurePolicy"]["rules"], &old["spec"]["failurePolicy"]["rules"]);

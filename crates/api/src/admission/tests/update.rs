@@ -59,7 +59,7 @@ fn an_update_cannot_take_a_spec_past_the_limit_on_size() {
     let small = stored(&manifest("spec.suspend = true"));
     let mut large = small.clone();
     let pod = &mut large["spec"]["replicatedJobs"][0]["template"]["spec"]["template"];
-    pod["metadata"]["annotations"]["note"] = "x".repeat(MAX_SPEC_BYTES).into();
+    pod["metadata"]["annotations"]["note"] = "x".repeat(size::MAX_SPEC_BYTES).into();
     let violations = |new, old| updated(new, old, Features::default()).1.violations;
     assert_violations(&violations(&large, &small), "TooLong spec", "grown");
     assert_violations(&violations(&edited(&large, "spec.suspend = false"), &large), "", "stored so");
@@ -244,4 +244,36 @@ fn a_set_stored_without_defaults_gets_none() {
     schema::fill(&mut old);
     let suspended = edited(&old, "spec.suspend = true");
     assert_eq!(updated(&suspended, &old, Features::default()), (suspended, Findings::default()));
+}
+
+#[test]
+fn an_older_copy_of_the_annotation_blocks_no_suspension() {
+    let older = "NOTE = 'failurePolicy: {maxRestarts: 1}'";
+    for newer in [
+        "NOTE = 'failurePolicy: {maxRestarts: 1, maxConsecutiveRestarts: 2}'",
+        "NOTE = '{failurePolicy: {maxRestarts: 1}, activeDeadlineSeconds: 9}'",
+        "NOTE = '{failurePolicy: {maxRestarts: 1}, indexPolicies: [{replicatedJob: a, maxActive: 1}]}'",
+        "NOTE = '{failurePolicy: {maxRestarts: 1}, nodeFailurePolicy: {afterSeconds: 9}}'",
+    ] {
+        for (before, after) in [(false, true), (true, false)] {
+            let old = stored(&manifest(&format!("{newer}; spec.suspend = {before}")));
+            let toggled = edited(&old, &format!("spec.suspend = {after}"));
+            for copy in [older, "metadata.annotations = null"] {
+                let (set, findings) = updated(&edited(&toggled, copy), &old, Features::default());
+                assert_eq!((&set, findings.violations), (&toggled, vec![]), "{newer}");
+                assert_eq!(findings.warnings[0].path, FieldPath::policy_annotation());
+            }
+        }
+    }
+    let limited = "NOTE = 'activeDeadlineSeconds: 9'";
+    assert_updates(limited, Features::default(), &[("NOTE = null", "Forbidden NOTE.activeDeadlineSeconds")]);
+    assert_updates(
+        &format!("{limited}; spec.suspend = true"),
+        Features::default(),
+        &[("NOTE = null", ""), ("NOTE = '['", "TypeInvalid NOTE")],
+    );
+    // A sound change is taken, suspension or not.
+    let old = stored(&manifest(limited));
+    let new = edited(&old, "NOTE = 'activeDeadlineSeconds: 5'; spec.suspend = true");
+    assert_eq!(updated(&new, &old, Features::default()), (new, Findings::default()));
 }

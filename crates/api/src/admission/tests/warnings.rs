@@ -1,7 +1,7 @@
 use super::*;
 
 #[track_caller]
-fn assert_warnings(shared: &str, cases: &[(&str, &[&str])]) {
+pub(super) fn assert_warnings(shared: &str, cases: &[(&str, &[&str])]) {
     for (edits, expected) in cases {
         let Findings { violations, warnings } =
             review(&edited(&manifest(shared), edits), Features::default());

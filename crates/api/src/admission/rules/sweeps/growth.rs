@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{by_name, has_finished, read_list};
 use crate::admission::ViolationKind::{Forbidden, Invalid};
-use crate::admission::finding::quote;
 use crate::admission::json::{items, text};
+use crate::admission::wording::quote;
 use crate::admission::{FieldPath, Findings, annotation};
 use crate::keys;
 
@@ -51,7 +51,7 @@ impl Growth {
         if job["replicas"] == old["replicas"] {
             return;
         }
-        let path = FieldPath::entry(position).field("replicas");
+        let path = FieldPath::replicated_job(position).field("replicas");
         let Some(&has_indexes) = self.sweeps.get(text(&job["name"])) else {
             return findings.deny(
                 path,

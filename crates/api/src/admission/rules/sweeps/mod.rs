@@ -10,10 +10,10 @@ use serde_json::Value;
 
 pub(in crate::admission) use self::growth::{Growth, has_sweep};
 pub(in crate::admission) use self::update::restore;
-use super::extensions::Extension;
+use super::subject::Extension;
 use super::{InForce, Located, Subject};
 use crate::admission::ViolationKind::{Forbidden, Invalid, TooLong};
-use crate::admission::finding::quote;
+use crate::admission::wording::quote;
 use crate::admission::{FieldPath, Findings};
 use crate::{
     IndexSet, MAX_PARAMETER_BYTES, RestartStrategy, SpecExtensions, Sweep, check_parameter_name, keys,
@@ -29,7 +29,7 @@ fn check(subject: &Subject, extensions: &Located<SpecExtensions>, findings: &mut
     for (position, sweep) in sweeps.iter().enumerate() {
         let path = extensions.path.index(position);
         let name = &sweep.replicated_job;
-        if let Some(job) = subject.expect_entry(name, path.field("replicatedJob"), findings) {
+        if let Some(job) = subject.expect_replicated_job(name, path.field("replicatedJob"), findings) {
             check_parameters(&sweep.parameters, job.replicas(), &path.field("parameters"), findings);
             check_lists(sweep, job.replicas(), &path, findings);
             check_peers(subject, sweep, &path, findings);
@@ -144,7 +144,7 @@ pub(super) fn advise_on_queue(
         return;
     }
     for (position, policy) in in_force.indexes.value.iter().enumerate() {
-        if policy.max_active.is_some() && subject.entry(&policy.replicated_job).is_some() {
+        if policy.max_active.is_some() && subject.replicated_job(&policy.replicated_job).is_some() {
             let message = format!(
                 "Kueue reserves quota for all replicas of {} at once; to queue Job by Job, move the label {} \
                  from the JobSet to its Job template",

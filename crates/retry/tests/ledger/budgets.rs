@@ -18,10 +18,10 @@ fn an_index_with_a_budget_of_two_runs_three_times() {
 
 #[test]
 fn the_first_outcome_stands() {
-    let entry = &mut fresh(&[1]).entries[0];
+    let accounts = &mut fresh(&[1]).entries[0];
     let tries = [(0, Outcome::Open), (1, Outcome::Failed), (0, Outcome::Completed), (0, Outcome::Failed)];
-    assert_eq!(tries.map(|(index, outcome)| entry.finish(index, outcome)), [false, false, true, false]);
-    assert_eq!((entry.replicas(), entry.completed(), entry.failed()), (1, 1, 0));
+    assert_eq!(tries.map(|(index, outcome)| accounts.finish(index, outcome)), [false, false, true, false]);
+    assert_eq!((accounts.replicas(), accounts.completed(), accounts.failed()), (1, 1, 0));
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn a_full_counter_fails_the_set_rather_than_wrap() {
 }
 
 #[test]
-fn catching_up_counts_the_entrys_restarts_and_never_lowers() {
+fn catching_up_counts_the_replicated_jobs_restarts_and_never_lowers() {
     let mut ledger = fresh(&[1]);
     wait(&mut ledger, RestartReplicatedJob, slot(0, 0), limits(9), failed(at(0)));
     for claimed in [5, 3] {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use jobset_api::{Features, JobSet, Policy, admission};
+use jobset_api::{ExtendedJobSet, Features, Policy, admission};
 
 use super::*;
 
@@ -13,8 +13,9 @@ fn what_any_release_stored_opens_whole() {
     assert!(!files.is_empty());
     for file in files.into_iter().map(|file| file.unwrap().path()) {
         let stored = serde_json::from_slice::<Value>(&fs::read(&file).unwrap()).unwrap()["items"][0].take();
-        let set: JobSet = serde_json::from_value(stored.clone()).unwrap();
-        assert_eq!(json!(set), stored, "{file:?} loses or gains a field");
+        let whole: ExtendedJobSet = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(json!(whole), stored, "{file:?} loses or gains a field");
+        let set = whole.base;
         assert!(Policy::of(&set).is_ok(), "{file:?}");
         assert_eq!(admission::validate_create(&stored, Features::default()).violations, [], "{file:?}");
 

@@ -81,7 +81,7 @@ proptest! {
         prop_assert_eq!(again.total_restarts(), before.0 + u64::from(restarted));
         prop_assert!((before.1..=before.1 + 1).contains(&again.used()));
         prop_assert_eq!(again.entries[0].outcomes(), ledger.entries[0].outcomes());
-        prop_assert!(!restarted || damage.is_empty(), "a restart writes the entry afresh: {:?}", damage);
+        prop_assert!(!restarted || damage.is_empty(), "a restart writes the replicated Job afresh: {:?}", damage);
     }
 
     #[test]

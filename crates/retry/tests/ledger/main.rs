@@ -7,9 +7,11 @@ mod fixtures;
 mod fuzz;
 mod model;
 mod storage;
+mod summary;
+mod sweeps;
 
 use jiff::{SignedDuration, Timestamp};
-use jobset_api::{Action, JobSetSpec, JobSetStatus};
+use jobset_api::{Action, JobSetSpec, JobSetStatus, Sweep};
 use jobset_retry::{Attempt, Ledger, Limits, Ruling, Schedule, Slot};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
@@ -18,27 +20,33 @@ fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-/// Entries `e0`, `e1` and so on, of these sizes.
+/// Replicated Jobs `e0`, `e1` and so on, of these sizes.
 fn spec(sizes: &[u32]) -> JobSetSpec {
-    let entry =
+    let replicated_job =
         |(replicas, at): (&u32, u32)| json!({"name": format!("e{at}"), "replicas": replicas, "template": {}});
-    serde_json::from_value(json!({"replicatedJobs": sizes.iter().zip(0..).map(entry).collect::<Vec<_>>()}))
-        .unwrap()
+    serde_json::from_value(
+        json!({"replicatedJobs": sizes.iter().zip(0..).map(replicated_job).collect::<Vec<_>>()}),
+    )
+    .unwrap()
 }
 
-/// A status whose one entry has these fields.
-fn status_with(mut entry: Value) -> JobSetStatus {
-    entry["name"] = json!("e0");
+/// A status whose one replicated Job has these fields.
+fn status_with(mut item: Value) -> JobSetStatus {
+    item["name"] = json!("e0");
     for count in ["ready", "succeeded", "failed", "active", "suspended"] {
-        entry[count] = json!(0);
+        item[count] = json!(0);
     }
-    serde_json::from_value(json!({"replicatedJobsStatus": [entry]})).unwrap()
+    serde_json::from_value(json!({"replicatedJobsStatus": [item]})).unwrap()
 }
 
 fn read(spec: &JobSetSpec, status: &JobSetStatus) -> Ledger {
     let (ledger, damage) = Ledger::read(spec, status);
     assert_eq!(damage, []);
     ledger
+}
+
+fn sweep(fields: Value) -> Sweep {
+    serde_json::from_value(fields).unwrap()
 }
 
 fn fresh(sizes: &[u32]) -> Ledger {

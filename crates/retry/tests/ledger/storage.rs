@@ -11,7 +11,7 @@ fn stored(ledger: &Ledger, sizes: &[u32], now: Timestamp) -> JobSetStatus {
     status
 }
 
-fn stored_entry(ledger: &Ledger, size: u32) -> ReplicatedJobStatus {
+fn stored_item(ledger: &Ledger, size: u32) -> ReplicatedJobStatus {
     stored(ledger, &[size], at(0)).replicated_jobs_status.remove(0)
 }
 
@@ -45,7 +45,7 @@ fn nonsense_is_reported_and_taken_as_empty() {
 fn state_for_more_indexes_or_with_a_tail_is_nonsense() {
     let mut ledger = fresh(&[4]);
     wait(&mut ledger, RestartJob, slot(0, 3), limits(9), failed(at(0)));
-    let text = stored_entry(&ledger, 4).index_state;
+    let text = stored_item(&ledger, 4).index_state;
     let damage =
         |size, text: &str| Ledger::read(&spec(&[size]), &status_with(json!({"indexState": text}))).1.len();
     assert_eq!(
@@ -62,7 +62,7 @@ fn a_column_of_64_bits_is_nonsense() {
 }
 
 #[test]
-fn state_that_holds_only_an_entrys_streak_is_written_back_as_it_was() {
+fn state_that_holds_only_a_replicated_jobs_streak_is_written_back_as_it_was() {
     let mut ledger = fresh(&[4]);
     wait(&mut ledger, RestartReplicatedJob, slot(0, 0), limits(9), failed(at(0)));
     let mut status = stored(&ledger, &[4], at(0));
@@ -90,18 +90,18 @@ fn an_index_with_no_streak_does_not_widen_the_times_of_the_others() {
     for index in 0..1000 {
         wait(&mut ledger, RestartJob, slot(0, index), limits(9999), failed(at(-99 - i64::from(index % 2))));
     }
-    let before = stored_entry(&ledger, 2000).index_state.len();
+    let before = stored_item(&ledger, 2000).index_state.len();
     ledger.replace(slot(0, 1999));
-    let after = stored_entry(&ledger, 2000).index_state.len();
+    let after = stored_item(&ledger, 2000).index_state.len();
     assert!(after < before * 2, "{before} bytes became {after}");
 }
 
 #[test]
-fn small_entries_keep_the_plain_lists() {
+fn small_replicated_jobs_keep_the_plain_lists() {
     for (size, listed) in [(1024, true), (1025, false)] {
         let mut ledger = fresh(&[size]);
         wait(&mut ledger, RestartJobAndIgnoreMaxRestarts, slot(0, 0), limits(9), failed(at(0)));
-        assert_eq!(stored_entry(&ledger, size).job_restarts_count_towards_max, [0; 0]);
+        assert_eq!(stored_item(&ledger, size).job_restarts_count_towards_max, [0; 0]);
         wait(&mut ledger, RestartJob, slot(0, 1), limits(9), failed(at(0)));
         wait(
             &mut ledger,
@@ -111,10 +111,10 @@ fn small_entries_keep_the_plain_lists() {
             failed(at(0)),
         );
 
-        let entry = stored_entry(&ledger, size);
+        let accounts = stored_item(&ledger, size);
         let list = |head: [i32; 3]| head.into_iter().chain([0; 1021]).filter(|_| listed).collect::<Vec<_>>();
         assert_eq!(
-            (entry.job_restarts, entry.job_restarts_count_towards_max),
+            (accounts.job_restarts, accounts.job_restarts_count_towards_max),
             (list([1, 1, 1]), list([0, 1, 0]))
         );
     }
@@ -159,7 +159,7 @@ fn version_1_keeps_its_text() {
         wait(&mut ledger, RestartJob, slot(0, index), limits, failed(at(time)));
     }
     assert_eq!(
-        stored_entry(&ledger, 2000).index_state,
+        stored_item(&ledger, 2000).index_state,
         "1:B55lFvL1eUAGDBgBQMG/rSdAMEnPMouUmXxgAF/QQtCpABCiDNS/jnY"
     );
 }
@@ -167,7 +167,7 @@ fn version_1_keeps_its_text() {
 #[test]
 fn a_set_has_room_for_only_so_many_indexes() {
     let replicas: Vec<_> =
-        fresh(&[60_000, 2_000_000_000, 5]).entries.iter().map(|entry| entry.replicas()).collect();
+        fresh(&[60_000, 2_000_000_000, 5]).entries.iter().map(|accounts| accounts.replicas()).collect();
     assert_eq!(replicas, [60_000, 40_000, 0]);
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use clap::{Args, ValueHint};
 use futures::{Stream, StreamExt};
-use jobset_api::{JobSet, keys};
+use jobset_api::keys;
 use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource, ResourceExt};
@@ -17,9 +17,10 @@ use kube_runtime::{WatchStreamExt, watcher};
 use serde::de::DeserializeOwned;
 
 use crate::output::note;
+use crate::set::StoredSet;
 
-/// How long the first request may take, so that a silent server does not hang a script.
-const FIRST_ANSWER: Duration = Duration::from_secs(60);
+/// How long a read may take, so that a silent server does not hang a script.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// kubectl's flags for choosing a cluster.
 #[derive(Args, Debug, Default)]
@@ -82,25 +83,28 @@ impl Flags {
     }
 
     /// Connects, and reads one JobSet.
-    pub(crate) async fn open(&self, name: &str) -> anyhow::Result<(Client, JobSet)> {
+    pub(crate) async fn open(&self, name: &str) -> anyhow::Result<(Client, StoredSet)> {
         let client = self.connect().await?;
-        let sets = Api::<JobSet>::default_namespaced(client.clone());
-        let answer = tokio::time::timeout(FIRST_ANSWER, sets.get(name))
-            .await
-            .context("the cluster does not answer")?;
-        let set = answer.map_err(|error| match error {
-            kube::Error::Api(status)
-                if status.code == 404 && status.message.contains(name) && status.details.is_some() =>
-            {
-                anyhow!("no JobSet {name} in namespace {}", client.default_namespace())
-            }
-            kube::Error::Api(status) if status.code == 404 => {
-                anyhow!("the cluster has no JobSet API: install the CRD")
-            }
-            other => explain(other),
-        })?;
+        let set = get(&client, name).await?;
         Ok((client, set))
     }
+}
+
+pub(crate) async fn get(client: &Client, name: &str) -> anyhow::Result<StoredSet> {
+    let sets = Api::<StoredSet>::default_namespaced(client.clone());
+    let answer =
+        tokio::time::timeout(PATIENCE, sets.get(name)).await.context("the cluster does not answer")?;
+    answer.map_err(|error| match error {
+        kube::Error::Api(status)
+            if status.code == 404 && status.message.contains(name) && status.details.is_some() =>
+        {
+            anyhow!("no JobSet {name} in namespace {}", client.default_namespace())
+        }
+        kube::Error::Api(status) if status.code == 404 => {
+            anyhow!("the cluster has no JobSet API: install the CRD")
+        }
+        other => explain(other),
+    })
 }
 
 /// kubectl reaches a cluster on this machine directly, whatever proxy the environment names.
@@ -123,7 +127,7 @@ pub(crate) fn explain(error: kube::Error) -> anyhow::Error {
 }
 
 /// Selects the Jobs or pods of a set, and not those of an earlier set of its name.
-pub(crate) fn children(set: &JobSet) -> String {
+pub(crate) fn children(set: &StoredSet) -> String {
     format!("{}={}", keys::JOBSET_UID, set.uid().unwrap_or_default())
 }
 
@@ -134,7 +138,8 @@ where
 {
     let mut params = ListParams::default().labels(selector).limit(1000);
     loop {
-        let page = api.list(&params).await.map_err(explain)?;
+        let page = tokio::time::timeout(2 * PATIENCE, api.list(&params)).await;
+        let page = page.context("the cluster does not answer")?.map_err(explain)?;
         page.items.into_iter().for_each(&mut visit);
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
@@ -179,11 +184,11 @@ where
 /// Each new version of a set, and `None` once it is gone or another has taken its name.
 pub(crate) fn watch_set(
     client: &Client,
-    set: &JobSet,
-) -> impl Stream<Item = anyhow::Result<Option<JobSet>>> + Unpin + use<> {
+    set: &StoredSet,
+) -> impl Stream<Item = anyhow::Result<Option<StoredSet>>> + Unpin + use<> {
     let config = watcher::Config::default().fields(&format!("metadata.name={}", set.name_any()));
     let (uid, mut listed) = (set.uid(), false);
-    watch(Api::<JobSet>::default_namespaced(client.clone()), config).filter_map(move |event| {
+    watch(Api::<StoredSet>::default_namespaced(client.clone()), config).filter_map(move |event| {
         std::future::ready(match event {
             Ok(watcher::Event::Init) => {
                 listed = false;
@@ -198,11 +203,6 @@ pub(crate) fn watch_set(
             Err(error) => Some(Err(error)),
         })
     })
-}
-
-/// `Completed` or `Failed`, once the set has finished.
-pub(crate) fn outcome(set: &JobSet) -> Option<&str> {
-    set.status.as_ref()?.terminal_state.as_deref().filter(|state| !state.is_empty())
 }
 
 /// Takes `NAME` or, as `kubectl get -o name` prints it, `jobset.jobset.x-k8s.io/NAME`.

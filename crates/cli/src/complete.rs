@@ -103,8 +103,8 @@ mod tests {
     #[tokio::test]
     async fn words_complete_by_their_place() {
         for (line, expected) in [
-            ("s", "simulate status suspend :4"),
-            ("-n status re", "resume :4"),
+            ("s", "simulate sweep status scale suspend stop :4"),
+            ("-n status re", "retry resume restart :4"),
             ("logs --f", "--failed --follow :4"),
             ("status x -o ", "json yaml :4"),
             ("status --output=y", "yaml :4"),

@@ -4,13 +4,15 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use console::style;
 use serde::Serialize;
 
-use crate::manifest::{Manifest, Span};
-use crate::output::plain;
+use crate::output::{counted, plain};
+use crate::source::{Source, Span};
 
 /// The most text before or after a mark that an excerpt looks at. A JSON file can be one line.
 const MARGIN: usize = 200;
-/// Findings past this many get a line each and no excerpt.
-const MAX_EXCERPTS: usize = 50;
+/// The most findings of one file that a person is shown. One slip in an anchor can cause thousands.
+const MAX_SHOWN: usize = 50;
+/// The most characters of a finding's path or message that are shown. Both can quote the file.
+const MAX_WORDS: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -49,14 +51,19 @@ pub(crate) struct Placed {
     #[serde(flatten)]
     pub(crate) finding: Finding,
     #[serde(skip)]
+    shown: bool,
+    #[serde(skip)]
     excerpt: Option<(String, Span)>,
 }
 
 /// Puts findings in the order of the file, and works out their positions in one sweep.
-pub(crate) fn place(manifest: &Manifest, mut findings: Vec<Finding>) -> Vec<Placed> {
+pub(crate) fn place(source: &Source, mut findings: Vec<Finding>) -> Vec<Placed> {
     findings.sort_by_key(|finding| finding.span.start);
-    let text = &manifest.text;
+    let text = &source.text;
     let (mut at, mut line, mut column, mut line_start) = (0, 1, 1, 0);
+    // Errors come first in the choice, so that warnings above them cannot crowd them out.
+    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+    let (mut room_for_errors, mut room_for_warnings) = (MAX_SHOWN, MAX_SHOWN.saturating_sub(errors));
     let mut placed = Vec::new();
     for finding in findings {
         let start = text.floor_char_boundary(finding.span.start);
@@ -69,7 +76,13 @@ pub(crate) fn place(manifest: &Manifest, mut findings: Vec<Finding>) -> Vec<Plac
             }
         }
         at = start;
-        let excerpt = (placed.len() < MAX_EXCERPTS && !text.is_empty()).then(|| {
+        let room = match finding.severity {
+            Severity::Error => &mut room_for_errors,
+            Severity::Warning => &mut room_for_warnings,
+        };
+        let shown = *room > 0;
+        *room = room.saturating_sub(1);
+        let excerpt = (shown && !text.is_empty()).then(|| {
             let rest = &text[start..text.floor_char_boundary(start + MARGIN)];
             let rest = rest.split(['\r', '\n']).next().unwrap_or_default();
             let (marked, after) = rest.split_at(rest.floor_char_boundary(finding.span.len()));
@@ -77,9 +90,25 @@ pub(crate) fn place(manifest: &Manifest, mut findings: Vec<Finding>) -> Vec<Plac
             let (before, marked) = (plain(before), plain(marked));
             (format!("{before}{marked}{}", plain(after)), before.len()..before.len() + marked.len())
         });
-        placed.push(Placed { file: manifest.name.clone(), line, column, finding, excerpt });
+        placed.push(Placed { file: source.name.clone(), line, column, finding, shown, excerpt });
     }
     placed
+}
+
+/// The findings that are shown, and a count of the rest.
+pub(crate) fn excerpts(findings: &[Placed]) -> String {
+    let mut text: String = findings.iter().filter(|placed| placed.shown).map(Placed::excerpt).collect();
+    if let left_out @ 1.. = findings.iter().filter(|placed| !placed.shown).count() {
+        text += &format!("... and {}\n", counted(left_out, "more finding"));
+    }
+    text
+}
+
+fn shortened(text: &str) -> String {
+    match text.char_indices().nth(MAX_WORDS) {
+        Some((end, _)) => plain(&text[..end]) + "...",
+        None => plain(text),
+    }
 }
 
 impl Placed {
@@ -91,8 +120,8 @@ impl Placed {
             Severity::Warning => (Level::WARNING, style("warning").yellow()),
         };
         let position = style(format!("{}:{}:{}", plain(&self.file), self.line, self.column)).bold();
-        let field = if field.is_empty() { String::new() } else { format!("{}: ", plain(field)) };
-        let title = format!("{position}: {}: {field}{}\n", word.bold(), plain(message));
+        let field = if field.is_empty() { String::new() } else { format!("{}: ", shortened(field)) };
+        let title = format!("{position}: {}: {field}{}\n", word.bold(), shortened(message));
         let Some((line, mark)) = &self.excerpt else { return title };
         let snippet = Snippet::source(line)
             .line_start(self.line)

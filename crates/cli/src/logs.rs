@@ -5,8 +5,9 @@ use std::collections::{HashSet, VecDeque};
 use console::style;
 use futures::stream::FuturesUnordered;
 use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt};
-use jobset_api::{JobSet, keys};
-use k8s_openapi::api::core::v1::{ContainerState, Pod};
+use jiff::Timestamp;
+use jobset_api::{IndexSet, keys, names};
+use k8s_openapi::api::core::v1::{ContainerState, Pod, PodStatus};
 use kube::api::LogParams;
 use kube::{Api, Client, ResourceExt};
 use kube_runtime::watcher::{self, Event};
@@ -14,8 +15,11 @@ use kube_runtime::watcher::{self, Event};
 use crate::Exit;
 use crate::cluster::{self, Flags, explain, parse_name};
 use crate::output::{note, plain, print};
+use crate::set::StoredSet;
+use crate::status::{cause, group_cause};
 use crate::target::Target;
 
+const KEPT_FOR: &str = "jobset-rs/kept-for";
 /// A longer line is printed in pieces, so that one without an end cannot fill the memory.
 const MAX_LINE: u64 = 1 << 20;
 
@@ -24,14 +28,14 @@ pub(crate) struct Args {
     /// The JobSet
     #[arg(value_parser = parse_name)]
     name: String,
-    /// Only the runs of containers that exited with an error
+    /// Only the runs of containers that exited with an error, and the pods that the set has kept
     #[arg(long)]
     failed: bool,
     /// Keep printing, through restarts, until the set has finished
     #[arg(short, long)]
     follow: bool,
     /// Only these Jobs, such as workers, workers/3 or workers/0-9
-    #[arg(long, value_name = "ENTRY[/INDEXES]")]
+    #[arg(long, value_name = "REPLICATED_JOB[/INDEXES]")]
     job: Option<Target>,
     /// Only containers of this name
     #[arg(short, long, value_name = "NAME")]
@@ -51,6 +55,7 @@ pub(crate) struct Args {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Run {
     job: u32,
+    created: Option<Timestamp>,
     pod: String,
     /// The container's place in the pod, init containers first.
     position: usize,
@@ -58,12 +63,26 @@ struct Run {
     container: String,
 }
 
+/// One of the set's labels. A kept pod has lost them, and has only the annotations of the same names.
+fn mark<'a>(pod: &'a Pod, key: &str) -> &'a str {
+    pod.labels().get(key).or(pod.annotations().get(key)).map_or("", String::as_str)
+}
+
+fn has_failed_container(status: &PodStatus) -> bool {
+    let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+    let states = containers.flat_map(|container| [&container.state, &container.last_state]).flatten();
+    states.filter_map(|state| state.terminated.as_ref()).any(|end| end.exit_code != 0)
+}
+
 /// The runs in a pod that are asked for, each with whether it is its container's previous one.
 fn runs(pod: &Pod, args: &Args) -> Vec<(Run, bool)> {
     let Some(status) = &pod.status else { return Vec::new() };
-    let job = pod.labels().get(keys::JOB_GLOBAL_INDEX).and_then(|index| index.parse().ok()).unwrap_or(0);
+    let job = mark(pod, keys::JOB_GLOBAL_INDEX).parse().unwrap_or(0);
+    let created = pod.creation_timestamp().map(|time| time.0);
+    // A kept pod caused a failure, even if it answered a disruption with exit 0.
+    let any_exit = !args.failed || pod.labels().contains_key(KEPT_FOR) && !has_failed_container(status);
     let wanted = |state: &Option<ContainerState>| match state {
-        Some(ContainerState { terminated: Some(end), .. }) => !args.failed || end.exit_code != 0,
+        Some(ContainerState { terminated: Some(end), .. }) => any_exit || end.exit_code != 0,
         Some(ContainerState { running: Some(_), .. }) => !args.failed,
         _ => false,
     };
@@ -73,8 +92,14 @@ fn runs(pod: &Pod, args: &Args) -> Vec<(Run, bool)> {
         if args.container.as_ref().is_some_and(|name| *name != container.name) {
             continue;
         }
-        let run =
-            |number| Run { job, pod: pod.name_any(), position, number, container: container.name.clone() };
+        let run = |number| Run {
+            job,
+            created,
+            pod: pod.name_any(),
+            position,
+            number,
+            container: container.name.clone(),
+        };
         // The count rises only when the next run starts, so until then the last state is the latest run.
         let between_runs = container.state.as_ref().is_some_and(|state| state.waiting.is_some());
         if wanted(&container.last_state) && (args.failed || between_runs) {
@@ -90,16 +115,14 @@ fn runs(pod: &Pod, args: &Args) -> Vec<(Run, bool)> {
 pub(crate) async fn run(flags: &Flags, args: &Args) -> anyhow::Result<Exit> {
     let (client, set) = flags.open(&args.name).await?;
     let mut selector = cluster::children(&set);
-    let mut indexes = None;
     if let Some(target) = &args.job {
-        indexes = Some(target.indexes(&set)?.iter().map(u32::to_string).collect::<HashSet<_>>());
-        selector += &format!(",{}={}", keys::REPLICATED_JOB_NAME, target.entry);
+        target.find(&set.typed.base)?;
+        selector += &format!(",{}={}", keys::REPLICATED_JOB_NAME, target.replicated_job);
     }
     let mut logs = Logs {
         args,
         pods: Api::default_namespaced(client.clone()),
         selector,
-        indexes,
         seen: HashSet::new(),
         queue: VecDeque::new(),
         exit: Exit::Success,
@@ -108,12 +131,29 @@ pub(crate) async fn run(flags: &Flags, args: &Args) -> anyhow::Result<Exit> {
     // After following too, since the watch of the pods may be behind that of the set.
     let (pods, selector) = (logs.pods.clone(), logs.selector.clone());
     cluster::list(&pods, &selector, |pod| logs.notice(&pod)).await?;
+    // After the others, so that a pod that is being kept just now is in one list or both.
+    if args.failed {
+        let uid = set.uid().unwrap_or_default();
+        let notice_if_ours = |pod: Pod| {
+            if pod.owner_references().iter().any(|owner| owner.uid == uid) {
+                logs.notice(&pod);
+            }
+        };
+        cluster::list(&pods, &format!("{KEPT_FOR}={uid}"), notice_if_ours).await?;
+    }
     logs.queue.make_contiguous().sort();
     while let Some((run, previous)) = logs.queue.pop_front() {
         logs.settle(copy(&pods, args, run, previous, false).await)?;
     }
     if logs.seen.is_empty() {
-        explain_silence(&set, args);
+        let kind = if args.failed { "failed" } else { "started" };
+        let named = args.container.as_ref().map(|name| format!(" named {name}")).unwrap_or_default();
+        let whose =
+            args.job.as_ref().map_or(args.name.clone(), |target| format!("{target} in {}", args.name));
+        note(&format!("No pod of {whose} has a {kind} container{named}."));
+        if let Some(failure) = recorded_failure(&set, args) {
+            note(&format!("Logs go with their pods. {failure}"));
+        }
     }
     Ok(logs.exit)
 }
@@ -122,7 +162,6 @@ struct Logs<'a> {
     args: &'a Args,
     pods: Api<Pod>,
     selector: String,
-    indexes: Option<HashSet<String>>,
     seen: HashSet<Run>,
     queue: VecDeque<(Run, bool)>,
     exit: Exit,
@@ -130,8 +169,10 @@ struct Logs<'a> {
 
 impl Logs<'_> {
     fn notice(&mut self, pod: &Pod) {
-        let index = pod.labels().get(keys::JOB_INDEX);
-        if self.indexes.as_ref().is_none_or(|wanted| index.is_some_and(|index| wanted.contains(index))) {
+        let (replicated_job, index) =
+            (mark(pod, keys::REPLICATED_JOB_NAME), mark(pod, keys::JOB_INDEX).parse());
+        let is_asked_for = |target: &Target| index.is_ok_and(|index| target.covers(replicated_job, index));
+        if self.args.job.as_ref().is_none_or(is_asked_for) {
             self.queue
                 .extend(runs(pod, self.args).into_iter().filter(|(run, _)| self.seen.insert(run.clone())));
         }
@@ -151,12 +192,12 @@ impl Logs<'_> {
     }
 
     /// Returns the set as it was last seen, once it is over and the open logs have ended.
-    async fn follow(&mut self, client: &Client, mut set: JobSet) -> anyhow::Result<JobSet> {
+    async fn follow(&mut self, client: &Client, mut set: StoredSet) -> anyhow::Result<StoredSet> {
         let (pods, limit) = (self.pods.clone(), usize::from(self.args.max_log_requests));
         let mut changes = cluster::watch(pods.clone(), watcher::Config::default().labels(&self.selector));
         let mut versions = cluster::watch_set(client, &set);
         let mut open = FuturesUnordered::new();
-        let (mut over, mut warned) = (cluster::outcome(&set).is_some(), false);
+        let (mut over, mut warned) = (set.outcome().is_some(), false);
         while !over || !open.is_empty() {
             tokio::select! {
                 Some(change) = changes.next() => {
@@ -165,7 +206,7 @@ impl Logs<'_> {
                     }
                 }
                 Some(version) = versions.next(), if !over => match version? {
-                    Some(version) => (over, set) = (cluster::outcome(&version).is_some(), version),
+                    Some(version) => (over, set) = (version.outcome().is_some(), version),
                     None => over = true,
                 },
                 Some(copied) = open.next() => self.settle(copied)?,
@@ -216,17 +257,40 @@ async fn copy(pods: &Api<Pod>, args: &Args, run: Run, previous: bool, follow: bo
     Ok(())
 }
 
-fn explain_silence(set: &JobSet, args: &Args) {
-    let kind = if args.failed { "failed" } else { "started" };
-    let named = args.container.as_ref().map(|name| format!(" named {name}")).unwrap_or_default();
-    note(&format!("No pod of {} has a {kind} container{named}.", args.name));
-    if let Some(last) = set.status.as_ref().and_then(|status| status.failures.last()) {
-        note(&format!(
-            "Logs go with their pods. The last failure was of {}: {}",
-            last.job,
-            crate::status::cause(last)
-        ));
+/// What the status remembers about a failure of the Jobs and the container that were asked for.
+fn recorded_failure(set: &StoredSet, args: &Args) -> Option<String> {
+    let is_asked_for = |replicated_job: &str, index| {
+        args.job.as_ref().is_none_or(|target| target.covers(replicated_job, index))
+    };
+    for record in set.typed.base.status.as_ref()?.failures.iter().rev() {
+        if let Some((replicated_job, index)) = names::split_job(&args.name, &record.job)
+            && is_asked_for(replicated_job, index)
+            && (args.container.is_none() || args.container == record.container)
+        {
+            return Some(format!("The last failure was of {}: {}", record.job, cause(record)));
+        }
     }
+    // The records are only the latest ones. The summary reaches further back, but names no container.
+    if args.container.is_some() {
+        return None;
+    }
+    for group in &set.typed.status.failure_summary.as_ref()?.groups {
+        let indexes: IndexSet = group.indexes.trim_end_matches([',', '.']).parse().unwrap_or_default();
+        if let Some(index) = indexes.iter().find(|index| is_asked_for(&group.replicated_job, *index)) {
+            let job = names::job(&args.name, &group.replicated_job, index);
+            let mut text = format!("{job} failed with {}", group_cause(group));
+            // The message is that of any one index of the group.
+            match &group.termination_message {
+                Some(message) if group.count == 1 => text += &format!(": {message}"),
+                Some(message) => {
+                    text += &format!(". One of the {} Jobs that did so said: {message}", group.count)
+                }
+                None => {}
+            }
+            return Some(text);
+        }
+    }
+    None
 }
 
 #[cfg(test)]
@@ -240,6 +304,32 @@ mod tests {
     struct Line {
         #[command(flatten)]
         args: Args,
+    }
+
+    #[test]
+    fn a_record_stands_in_only_for_the_jobs_and_the_container_asked_for() {
+        let record = |job, code| json!({"time": "2026-01-01T00:00:00Z", "job": job, "action": "FailJob", "container": "main", "exitCode": code});
+        let group = json!({"replicatedJob": "w", "reason": "OOMKilled", "count": 9, "indexes": "5,7,...", "terminationMessage": "m"});
+        let status = json!({"failures": [record("s-w-3", 3), record("s-w-30", 30), record("s-x-3", 4)], "failureSummary": {"groups": [group]}});
+        let set =
+            StoredSet::try_from(json!({"metadata": {"name": "s"}, "spec": {}, "status": status})).unwrap();
+        for (flags, expected) in [
+            ("--failed", Some("s-x-3: main exited with 4")),
+            ("--job w", Some("s-w-30: main exited with 30")),
+            ("--job w/3", Some("s-w-3: main exited with 3")),
+            ("--job w/7", Some("s-w-7 failed with OOMKilled. One of the 9 Jobs that did so said: m")),
+            ("--job w/4", None),
+            ("--job x/7", None),
+            ("--job w/3 -c side", None),
+        ] {
+            let args = Line::parse_from(["logs", "s"].into_iter().chain(flags.split(' '))).args;
+            let found = recorded_failure(&set, &args);
+            assert_eq!(
+                found.as_deref().map(|text| text.trim_start_matches("The last failure was of ")),
+                expected,
+                "{flags}"
+            );
+        }
     }
 
     #[test]

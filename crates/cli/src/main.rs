@@ -1,16 +1,23 @@
-//! `kubectl jobset`: check a JobSet's policy before it runs, and explain it afterwards.
+//! `kubectl jobset`: check a JobSet before it runs, steer it, and explain it afterwards.
 
 mod cluster;
 mod complete;
+mod draft;
 mod finding;
+mod list;
 mod logs;
 mod manifest;
 mod output;
+mod parameters;
+mod set;
 mod simulate;
+mod source;
 mod status;
-mod suspend;
+mod steer;
+mod sweep;
 mod target;
 mod validate;
+mod yaml;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -18,7 +25,10 @@ use std::{env, io};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-/// Check a JobSet's policy before it runs, and explain it afterwards
+use self::steer::whole_set::{self, Order};
+use self::steer::{cancel, retry, scale};
+
+/// Check a JobSet before it runs, steer it, and explain it afterwards
 #[derive(Debug, Parser)]
 #[command(name = "kubectl-jobset", bin_name = "kubectl jobset", version)]
 struct Cli {
@@ -34,14 +44,34 @@ enum Command {
     Validate(validate::Args),
     /// Show what a JobSet's policy does about given failures, without a cluster
     Simulate(simulate::Args),
+    /// Print a manifest with its replicas and parameters filled in from a file
+    Sweep(sweep::Args),
+    /// List JobSets with their progress and what they wait for
+    List(list::Args),
     /// Show a JobSet's progress, what it waits for, and its failures
     Status(status::Args),
     /// Print the logs of a JobSet's pods
     Logs(logs::Args),
+    /// Run the indexes that have failed for good again
+    Retry(retry::Args),
+    /// Give up some indexes, and let the rest go on
+    Cancel(cancel::Args),
+    /// Add indexes, or change how many run at once
+    Scale(scale::Args),
     /// Stop a JobSet's pods and keep its progress
-    Suspend(suspend::Args),
+    Suspend(whole_set::Args),
     /// Let a suspended JobSet run again
-    Resume(suspend::Args),
+    Resume(whole_set::Args),
+    /// Restart a whole JobSet at once, at no charge to its budget
+    Restart(whole_set::Args),
+    /// Fail a JobSet for good, and keep the object
+    Stop {
+        #[command(flatten)]
+        sets: whole_set::Args,
+        /// Why, for the set's status
+        #[arg(short, long, value_name = "TEXT", default_value = "Stopped with kubectl jobset stop")]
+        message: String,
+    },
     /// Print a script that completes `kubectl-jobset` in a shell
     Completion {
         /// The shell
@@ -53,7 +83,7 @@ enum Command {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     Success = 0,
-    /// The manifest is invalid, or the set has failed.
+    /// A file is invalid, or the set has failed.
     Negative = 1,
     /// Misuse, or the command could not do its work.
     Trouble = 2,
@@ -85,8 +115,15 @@ async fn run() -> anyhow::Result<Exit> {
         Command::Simulate(args) => simulate::run(&args, cluster.namespace.as_deref()),
         Command::Status(args) => status::run(&cluster, &args).await,
         Command::Logs(args) => logs::run(&cluster, &args).await,
-        Command::Suspend(args) => suspend::run(&cluster, &args, true).await,
-        Command::Resume(args) => suspend::run(&cluster, &args, false).await,
+        Command::Sweep(args) => sweep::run(&args, cluster.namespace.as_deref()),
+        Command::List(args) => list::run(&cluster, &args).await,
+        Command::Retry(args) => retry::run(&cluster, &args).await,
+        Command::Cancel(args) => cancel::run(&cluster, &args).await,
+        Command::Scale(args) => scale::run(&cluster, &args).await,
+        Command::Suspend(sets) => whole_set::run(&cluster, &sets, Order::Suspend).await,
+        Command::Resume(sets) => whole_set::run(&cluster, &sets, Order::Resume).await,
+        Command::Restart(sets) => whole_set::run(&cluster, &sets, Order::Restart).await,
+        Command::Stop { sets, message } => whole_set::run(&cluster, &sets, Order::Stop { message }).await,
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kubectl-jobset", &mut script);

@@ -4,6 +4,8 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::ValueEnum;
+use icu_properties::CodePointSetData;
+use icu_properties::props::DefaultIgnorableCodePoint;
 use serde::Serialize;
 
 /// A form of output for programs.
@@ -13,18 +15,24 @@ pub(crate) enum Format {
     Yaml,
 }
 
-/// Control codes, and the marks that reorder the text around them.
-fn steers(c: char) -> bool {
-    c.is_control() && c != '\t' || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+/// Control codes, marks that reorder the text around them, and characters that show as nothing.
+fn is_hidden(c: char) -> bool {
+    match c {
+        '\t' | ' '..='~' => false,
+        '\u{2028}' | '\u{2029}' | '\u{fff9}'..='\u{fffb}' => true,
+        _ => c.is_control() || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c),
+    }
 }
 
-/// Text as one harmless line: colour codes are dropped, and other control codes are spelled out.
+/// Text as one harmless line: colour codes are dropped, and whatever else is hidden is spelled out.
 pub(crate) fn plain(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in console::strip_ansi_codes(text).chars() {
         match c {
             '\n' => line.push(' '),
-            _ if steers(c) => line.extend(c.escape_default()),
+            // These only choose the look of an emoji, and logs are full of them.
+            '\u{fe0e}' | '\u{fe0f}' => {}
+            _ if is_hidden(c) => line.extend(c.escape_default()),
             _ => line.push(c),
         }
     }
@@ -69,18 +77,29 @@ impl Format {
         self.print(value)
     }
 
-    fn text(self, value: &impl Serialize) -> anyhow::Result<String> {
+    pub(crate) fn text(self, value: &impl Serialize) -> anyhow::Result<String> {
+        let must_escape = |c: char| is_hidden(c) && c != '\n';
         let text = match self {
             Self::Json => serde_json::to_string_pretty(value)? + "\n",
-            Self::Yaml => serde_saphyr::to_string(value)?,
+            Self::Yaml => {
+                let text = serde_saphyr::to_string(value)?;
+                if !text.contains(must_escape) {
+                    return Ok(text);
+                }
+                // YAML has escapes only inside double quotes, so write it in the style of JSON, which has those throughout.
+                serde_json::to_string_pretty(value)? + "\n"
+            }
         };
-        // JSON may carry the upper control codes as they are.
         let mut escaped = String::with_capacity(text.len());
         for c in text.chars() {
-            if steers(c) && c != '\n' {
-                escaped += &format!("\\u{:04x}", u32::from(c));
-            } else {
-                escaped.push(c);
+            match self {
+                _ if !must_escape(c) => escaped.push(c),
+                Self::Yaml => escaped += &format!("\\U{:08x}", u32::from(c)),
+                Self::Json => {
+                    for unit in c.encode_utf16(&mut [0; 2]) {
+                        escaped += &format!("\\u{unit:04x}");
+                    }
+                }
             }
         }
         Ok(escaped)
@@ -131,15 +150,29 @@ mod tests {
     fn no_control_code_gets_through() {
         let line = plain(HOSTILE);
         assert!(line.starts_with("ab") && line.ends_with("\\r\\u{7f}\\u{202e} c\té"), "{line}");
-        assert!(!line.contains(steers), "{line:?}");
+        assert!(!line.contains(is_hidden), "{line:?}");
+    }
+
+    #[test]
+    fn characters_of_no_width_are_spelled_out_and_accents_are_not() {
+        for c in
+            "\u{ad}\u{34f}\u{61c}\u{180e}\u{200b}\u{200d}\u{200f}\u{2060}\u{3164}\u{feff}\u{e0041}\u{e0100}"
+                .chars()
+        {
+            assert_eq!(plain(&format!("a{c}b")), format!("a\\u{{{:x}}}b", u32::from(c)));
+        }
+        assert_eq!(plain("e\u{301} हिन्दी ⚠\u{fe0f}"), "e\u{301} हिन्दी ⚠");
     }
 
     #[test]
     fn structured_output_is_harmless_and_loses_nothing() {
         for format in [Format::Json, Format::Yaml] {
-            let text = format.text(&[HOSTILE]).unwrap();
-            assert!(!text.replace('\n', "").contains(steers), "{text:?}");
-            assert_eq!(serde_saphyr::from_str::<[String; 1]>(&text).unwrap(), [HOSTILE]);
+            for hostile in [HOSTILE, "a\u{200b}b", "\u{202e}", "two\nlines\u{e0041}\n"] {
+                let value = serde_json::json!({hostile: [hostile, 1, "007"]});
+                let text = format.text(&value).unwrap();
+                assert!(!text.replace('\n', "").contains(is_hidden), "{text:?}");
+                assert_eq!(serde_saphyr::from_str::<serde_json::Value>(&text).unwrap(), value);
+            }
         }
     }
 

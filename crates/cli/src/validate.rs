@@ -1,7 +1,9 @@
 //! `validate`: what a create would answer, without a cluster.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use anyhow::bail;
 use clap::ValueHint;
 use jobset_api::admission::{self, FieldPath, Segment, ViolationKind};
 use jobset_api::{Features, JobSet};
@@ -29,7 +31,8 @@ pub(crate) struct Args {
 
 /// The JobSets of one file, and all that was found in it.
 pub(crate) struct Checked {
-    pub(crate) sets: Vec<Value>,
+    /// By position among the file's objects, each with its namespace filled in.
+    pub(crate) sets: BTreeMap<usize, Value>,
     pub(crate) findings: Vec<Placed>,
 }
 
@@ -58,7 +61,12 @@ pub(crate) fn run(args: &Args, namespace: Option<&str>) -> anyhow::Result<Exit> 
         };
         let checked = check(&manifest, namespace);
         if args.output.is_none() {
-            print(&format!("{}{}: {}\n", checked.excerpts(), plain(&manifest.name), checked.verdict()))?;
+            print(&format!(
+                "{}{}: {}\n",
+                checked.excerpts(),
+                plain(&manifest.source.name),
+                checked.verdict()
+            ))?;
         }
         if !checked.is_valid() {
             exit = exit.max(Exit::Negative);
@@ -79,12 +87,33 @@ pub(crate) fn run(args: &Args, namespace: Option<&str>) -> anyhow::Result<Exit> 
 
 /// Checks every JobSet in a file. `namespace` is that of the command line.
 pub(crate) fn check(manifest: &Manifest, namespace: Option<&str>) -> Checked {
-    let (mut sets, mut findings) = (Vec::new(), manifest.findings.clone());
-    for object in manifest.objects.iter().filter(|object| is_meant_as_set(&object.value)) {
-        sets.push(check_set(object, namespace, &mut findings));
+    let (mut sets, mut findings) = (BTreeMap::new(), manifest.findings.clone());
+    for (position, object) in
+        manifest.objects.iter().enumerate().filter(|(_, object)| is_meant_as_set(&object.value))
+    {
+        sets.insert(position, check_set(object, namespace, &mut findings));
         findings.extend(unnamed_rules(object));
     }
-    Checked { sets, findings: finding::place(manifest, findings) }
+    Checked { sets, findings: finding::place(&manifest.source, findings) }
+}
+
+/// The position among a file's objects of its one JobSet, or of the one with this name.
+pub(crate) fn choose(manifest: &Manifest, wanted: Option<&str>) -> anyhow::Result<usize> {
+    let (mut names, mut matching) = (Vec::new(), Vec::new());
+    for (position, object) in
+        manifest.objects.iter().enumerate().filter(|(_, object)| is_meant_as_set(&object.value))
+    {
+        let metadata = &object.value["metadata"];
+        let name = metadata["name"].as_str().or(metadata["generateName"].as_str()).unwrap_or_default();
+        if wanted.is_none_or(|wanted| name == wanted) {
+            matching.push(position);
+        }
+        names.push(name);
+    }
+    match matching[..] {
+        [position] => Ok(position),
+        _ => bail!("choose one JobSet with --name; the file has: {}", names.join(", ")),
+    }
 }
 
 /// A slip in either `kind` or `apiVersion` must not make a set pass as some other kind.
@@ -161,7 +190,7 @@ impl Checked {
     }
 
     pub(crate) fn excerpts(&self) -> String {
-        self.findings.iter().map(Placed::excerpt).collect()
+        finding::excerpts(&self.findings)
     }
 
     pub(crate) fn verdict(&self) -> String {

@@ -71,6 +71,17 @@ fn an_error_has_its_position_a_mark_and_the_right_name() {
 }
 
 #[test]
+fn thousands_of_findings_are_counted_and_no_warning_hides_an_error() {
+    let repeated: String = (0..200).map(|_| "\nsuspend: false").collect();
+    let unknown: String = (0..900).map(|at| format!("\nfield{at}: 1")).collect();
+    let manifest = workers(1, &format!("{repeated}\n? {}\n: 1{unknown}", "k".repeat(100_000)));
+    let (code, out, _) = run("validate -", &manifest);
+    assert!(code == 1 && out.len() < 20_000 && !out.contains("warning:"), "{out}");
+    assert!(out.ends_with("... and 1050 more findings\n<stdin>: 901 errors, 199 warnings\n"), "{out}");
+    assert!(run("simulate -", &manifest).2.len() < 20_000);
+}
+
+#[test]
 fn exit_codes_tell_invalid_from_misuse() {
     let valid = workers(1, "");
     for (line, input, code, says) in [
@@ -96,6 +107,39 @@ fn exit_codes_tell_invalid_from_misuse() {
     ] {
         let (actual, out, err) = run(line, input);
         assert!(actual == code && (out.contains(says) || err.contains(says)), "{line}: {actual}\n{out}{err}");
+    }
+}
+
+#[test]
+fn sweep_fills_in_the_set_and_keeps_the_other_documents_or_prints_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let sweep = |table: &str, manifest: &str| {
+        let file = folder.path().join("p.csv");
+        std::fs::write(&file, table).unwrap();
+        run(&format!("sweep - --parameters {}", file.display()), manifest)
+    };
+    let manifest = format!("{{apiVersion: v1, kind: ConfigMap, data: {{a: '1'}}}}\n---\n{}", workers(1, ""));
+    let (code, out, err) = sweep("LR,SEED\n1e-3,007\nyes,\n", &manifest);
+    assert_eq!((code, &*err), (0, ""));
+    let documents: Vec<Value> = serde_saphyr::from_multiple(&out).unwrap();
+    assert_eq!(
+        [&documents[0]["data"]["a"], &documents[1]["spec"]["replicatedJobs"][0]["replicas"]],
+        [&json!("1"), &json!(2)]
+    );
+    assert_eq!(
+        documents[1]["spec"]["sweeps"],
+        json!([{"replicatedJob": "w", "parameters": [{"LR": "1e-3", "SEED": "007"}, {"LR": "yes", "SEED": ""}]}])
+    );
+    assert_eq!(run("validate -", &out).0, 0);
+
+    let two = set("", &[("name: a", "backoffLimit: 0"), ("name: b", "backoffLimit: 0")]);
+    for (table, manifest, code, says) in [
+        ("A,B\n1,2\n3\n", &manifest, 1, "p.csv: line 3: the row has 1 value"),
+        ("A\n1\n", &workers(1, "suspend: 3"), 1, "<stdin>:5:12"),
+        ("A\n1\n", &two, 2, "--job; the set has: a, b"),
+    ] {
+        let (actual, out, err) = sweep(table, manifest);
+        assert!(actual == code && out.is_empty() && err.contains(says), "{actual}\n{out}{err}");
     }
 }
 

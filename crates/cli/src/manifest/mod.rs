@@ -1,31 +1,24 @@
-//! Reading files as kubectl does, and remembering where each value stands.
+//! The Kubernetes objects in a file, and where each of their values stands.
 
-mod dialect;
+mod document;
 mod node;
-mod scalar;
 #[cfg(test)]
 mod tests;
-mod yaml;
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::{fs, io};
 
 use anyhow::{Context, ensure};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use self::node::Content;
-pub(crate) use self::node::{Node, Span};
+use self::node::{Content, Node};
 use crate::finding::Finding;
-
-const MAX_BYTES: usize = 8 << 20;
+use crate::source::{Flaw, MAX_BYTES, Source, Span};
 
 /// A file and the Kubernetes objects in it.
 pub(crate) struct Manifest {
-    pub(crate) name: String,
-    pub(crate) text: String,
+    pub(crate) source: Source,
     pub(crate) objects: Vec<Object>,
     /// What is wrong with the file as a file, whatever the kinds of its objects.
     pub(crate) findings: Vec<Finding>,
@@ -34,7 +27,7 @@ pub(crate) struct Manifest {
 /// An object as kubectl would send it, and as it was written.
 pub(crate) struct Object {
     pub(crate) value: Value,
-    pub(crate) node: Rc<Node>,
+    pub(crate) node: Node,
     pub(crate) in_list: bool,
 }
 
@@ -43,7 +36,7 @@ pub(crate) fn files(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let list = || fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
+    let list = || fs::read_dir(path)?.map(|file| Ok(file?.path())).collect::<io::Result<Vec<_>>>();
     let mut files = list().with_context(|| format!("cannot read {}", path.display()))?;
     files.retain(|file| {
         file.is_file() && file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
@@ -56,77 +49,62 @@ pub(crate) fn files(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
 impl Manifest {
     /// Reads a file, or standard input for `-`.
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
-        let from_stdin = path == Path::new("-");
-        let name = if from_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
-        let mut bytes = Vec::new();
-        let mut fill = |input: &mut dyn Read| input.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
-        let read = if from_stdin {
-            fill(&mut io::stdin())
-        } else {
-            File::open(path).and_then(|mut file| fill(&mut file))
-        };
-        read.with_context(|| format!("cannot read {name}"))?;
-        Ok(Self::parse(name, &bytes))
+        Ok(Self::parse(Source::read(path)?))
     }
 
-    pub(crate) fn parse(name: String, bytes: &[u8]) -> Self {
-        let mut manifest = Self { name, text: String::new(), objects: Vec::new(), findings: Vec::new() };
-        if bytes.len() > MAX_BYTES {
-            manifest
-                .findings
-                .push(Finding::error(0..0, format!("the file is larger than {} MiB", MAX_BYTES >> 20)));
-            return manifest;
+    pub(crate) fn parse(source: Source) -> Self {
+        let (mut objects, mut findings) = (Vec::new(), Vec::new());
+        match source.flaw {
+            Some(Flaw::TooLarge) => {
+                findings
+                    .push(Finding::error(0..0, format!("the file is larger than {} MiB", MAX_BYTES >> 20)));
+            }
+            Some(Flaw::NotUtf8 { at }) => {
+                let message =
+                    "the file is not UTF-8, and kubectl would send U+FFFD in place of this character";
+                findings.push(Finding::warning(at..at, message));
+            }
+            None => {}
         }
-        let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
-        if damaged && let Some(at) = text.find(char::REPLACEMENT_CHARACTER) {
-            let message = "the file is not UTF-8, and kubectl would send U+FFFD in place of this character";
-            manifest.findings.push(Finding::warning(at..at, message));
+        let mut reader = document::Reader::new(&source.text);
+        for part in split(&source.text) {
+            let found = match reader.read(part) {
+                Ok(Some(root)) => objects_in(root),
+                Ok(None) => Vec::new(),
+                Err(refusal) => vec![Err(refusal)],
+            };
+            for object in found {
+                match object {
+                    Ok(object) => objects.push(object),
+                    Err(refusal) => findings.push(refusal),
+                }
+            }
+            if reader.is_over_limit {
+                break;
+            }
         }
-        if let Err(refusal) = manifest.read_documents(&text) {
-            manifest.findings.push(refusal);
-        }
-        manifest.text = text.into_owned();
-        manifest
+        findings.extend(reader.warnings);
+        Self { source, objects, findings }
     }
+}
 
-    fn read_documents(&mut self, text: &str) -> Result<(), Finding> {
-        let mut size = yaml::Size::default();
-        for part in split(text)? {
-            let root = yaml::parse(text, part, &mut size, &mut self.findings);
-            match root.and_then(|root| root.map_or(Ok(()), |root| self.add_document(root))) {
-                Err(refusal) if size.is_spent() => return Err(refusal),
-                Err(refusal) => self.findings.push(refusal),
-                Ok(()) => {}
-            }
+/// The object that a document is, or the items of its List.
+fn objects_in(root: Node) -> Vec<Result<Object, Finding>> {
+    let list = match Object::new(root, None) {
+        Ok(object) => object,
+        Err(refusal) => return vec![Err(refusal)],
+    };
+    match items(&list.node) {
+        Some(items) => items.iter().map(|item| Object::new(item.clone(), Some(&list.value))).collect(),
+        None if list.value["kind"] == "List" => {
+            vec![Err(Finding::error(list.node.span, "a List needs `items`, if only `[]`"))]
         }
-        Ok(())
-    }
-
-    fn add_document(&mut self, root: Rc<Node>) -> Result<(), Finding> {
-        if matches!(root.content, Content::Scalar(Value::Null)) {
-            return Ok(());
-        }
-        let Some(items) = items(&root) else {
-            let object = Object::new(root, None)?;
-            if object.value["kind"] == "List" {
-                return Err(Finding::error(object.node.span.clone(), "a List needs `items`, if only `[]`"));
-            }
-            self.objects.push(object);
-            return Ok(());
-        };
-        let list = Object::new(root.clone(), None)?;
-        for item in items {
-            match Object::new(item.clone(), Some(&list.value)) {
-                Ok(object) => self.objects.push(object),
-                Err(refusal) => self.findings.push(refusal),
-            }
-        }
-        Ok(())
+        None => vec![Ok(list)],
     }
 }
 
 impl Object {
-    fn new(node: Rc<Node>, list: Option<&Value>) -> Result<Self, Finding> {
+    fn new(node: Node, list: Option<&Value>) -> Result<Self, Finding> {
         let refuse = |message: &str| Err(Finding::error(node.span.clone(), message));
         match node.content {
             Content::Map(_) if list.is_some() && items(&node).is_some() => {
@@ -155,15 +133,16 @@ impl Object {
 }
 
 /// To kubectl, anything with a list of `items` is a List.
-fn items(node: &Node) -> Option<&[Rc<Node>]> {
+fn items(node: &Node) -> Option<&[Node]> {
     match &node.field("items")?.value.content {
         Content::List(items) => Some(items),
         _ => None,
     }
 }
 
-/// Cuts a file into documents: JSON objects for as long as they last, then at each line of `---`.
-fn split(text: &str) -> Result<Vec<Span>, Finding> {
+/// Cuts a file into documents, so that an error in one hides no other: JSON objects for as long as
+/// they last, then at each line of `---`.
+fn split(text: &str) -> Vec<Span> {
     let (mut parts, mut start) = (Vec::new(), 0);
     let mut json = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     while text[start..].trim_start().starts_with('{') && matches!(json.next(), Some(Ok(_))) {
@@ -172,26 +151,14 @@ fn split(text: &str) -> Result<Vec<Span>, Finding> {
     }
     let mut at = start;
     for line in text[start..].split_inclusive('\n') {
-        let forbidden = |c: char| c.is_control() && !matches!(c, '\t' | '\r' | '\n' | '\u{85}');
-        if let Some((column, found)) = line.char_indices().find(|(_, c)| forbidden(*c)) {
-            let hint = if found == '\0' {
-                "; save the file as UTF-8, or as UTF-16 with a byte-order mark"
-            } else {
-                ""
-            };
-            let message = format!("the control character U+{:04X} is not allowed{hint}", u32::from(found));
-            return Err(Finding::error(at + column..at + column, message));
-        }
-        if let Some(rest) = line.strip_prefix("---").map(str::trim) {
-            if !rest.is_empty() && !rest.starts_with('#') {
-                let message = "kubectl allows only a comment after the `---` that separates documents";
-                return Err(Finding::error(at..at + line.len(), message));
-            }
+        if let Some(rest) = line.strip_prefix("---").map(str::trim)
+            && (rest.is_empty() || rest.starts_with('#'))
+        {
             parts.push(start..at);
             start = at + line.len();
         }
         at += line.len();
     }
     parts.push(start..text.len());
-    Ok(parts)
+    parts
 }

@@ -1,33 +1,30 @@
 //! JSON values that remember where they were written.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
-use std::rc::Rc;
 
 use jobset_api::admission::Segment;
 use serde_json::Value;
 
-/// A range of bytes in a file's text.
-pub(crate) type Span = Range<usize>;
+use crate::source::Span;
 
-/// A value and its place. An alias shares the node of its anchor.
-#[derive(Debug)]
+/// A value and its place. An alias has the place of its anchor.
+#[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub(crate) span: Span,
     pub(crate) content: Content,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Content {
     Scalar(Value),
-    List(Vec<Rc<Node>>),
+    List(Vec<Node>),
     Map(BTreeMap<String, Field>),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Field {
     pub(crate) key: Span,
-    pub(crate) value: Rc<Node>,
+    pub(crate) value: Node,
 }
 
 impl Node {
@@ -41,7 +38,7 @@ impl Node {
     pub(crate) fn to_value(&self) -> Value {
         match &self.content {
             Content::Scalar(value) => value.clone(),
-            Content::List(items) => items.iter().map(|item| item.to_value()).collect(),
+            Content::List(items) => items.iter().map(Node::to_value).collect(),
             Content::Map(fields) => {
                 fields.iter().map(|(name, field)| (name.clone(), field.value.to_value())).collect()
             }
@@ -55,10 +52,10 @@ impl Node {
         for step in path {
             (node, span) = match (step, &node.content) {
                 (Segment::Index(index), Content::List(items)) if *index < items.len() => {
-                    (&*items[*index], items[*index].span.clone())
+                    (&items[*index], items[*index].span.clone())
                 }
                 (Segment::Field(name) | Segment::Key(name), _) if let Some(field) = node.field(name) => {
-                    (&*field.value, field.key.clone())
+                    (&field.value, field.key.clone())
                 }
                 _ => return span,
             };

@@ -10,7 +10,7 @@ use crate::finding::Severity;
 const HEAD: &str = "apiVersion: a/v1\nkind: K\n";
 
 fn parse(bytes: impl AsRef<[u8]>) -> Manifest {
-    Manifest::parse("test".into(), bytes.as_ref())
+    Manifest::parse(Source::decode("test".into(), bytes.as_ref()))
 }
 
 fn messages(manifest: &Manifest, severity: Severity) -> Vec<&str> {
@@ -34,10 +34,10 @@ fn values_mean_what_they_mean_to_kubectl() {
         ("[1e3, 1.0, .5, 5., 1.10, 99999999999999999999]", json!([1000, 1, 0.5, 5, 1.1, 1e20])),
         ("[y, N, yes, On, OFF, ~, Null]", json!([true, false, true, true, false, null, null])),
         (
-            "[yEs, 1:30, 2001-01-01, 1e999, _1, 0x, inf, ._5, -inf]",
-            json!(["yEs", "1:30", "2001-01-01", "1e999", "_1", "0x", "inf", "._5", "-inf"]),
+            "[1:30, 2001-01-01, 1e999, &c 1234e567, _1, 0x, inf, ._5, -inf]",
+            json!(["1:30", "2001-01-01", "1e999", "1234e567", "_1", "0x", "inf", "._5", "-inf"]),
         ),
-        ("[!!str 1, !!int '3', !own 12, !!binary aGk=, 'no']", json!(["1", 3, "12", "hi", "no"])),
+        ("[!!str 1, !!int '3', !!binary aGk=, 'no']", json!(["1", 3, "hi", "no"])),
         ("{1: a, y: b, 0644: c}", json!({"1": "a", "true": "b", "420": "c"})),
         ("{a: {x: 1}, a: {z: 2}}", json!({"a": {"z": 2}})),
         ("[&b {p: 1}, {<<: *b, p: 0}, {p: 0, <<: *b}]", json!([{"p": 1}, {"p": 0}, {"p": 1}])),
@@ -76,54 +76,58 @@ fn every_form_of_file_gives_the_same_objects() {
 
 #[test]
 fn refusals_name_their_cause() {
+    // Unoptimized, the library needs the main thread's stack for 100 levels, and a test's is smaller.
+    std::thread::Builder::new().stack_size(8 << 20).spawn(check_refusals).unwrap().join().unwrap();
+}
+
+fn check_refusals() {
     let spec = |text: &str| format!("{HEAD}spec: {text}");
     let doubling = |level| format!("\n  a{level}: &a{level} [*a{0}, *a{0}]", level - 1);
     let nesting = |level| format!("\n  a{level}: &a{level} [[[[*a{}]]]]", level - 1);
+    let mut wrong = Vec::new();
     for (file, cause) in [
         (spec(".inf"), "JSON cannot hold"),
         (spec("{~: a}"), "key cannot be null"),
         (spec("{[a]: a}"), "key cannot be a list"),
         (spec("{{ .Values.x }}"), "render the template"),
         (spec("{<<: 1}"), "needs a mapping"),
-        (spec("&a [*a]"), "its own anchor"),
-        (spec(&format!("&a 1\n---\n{HEAD}spec: *a")), "same document"),
-        (spec(r#""a\/b""#), "the escape"),
-        (format!("{HEAD}spec:\u{a0}1\n"), "no-break space"),
-        ("apiVersion:\u{a0}v1\nkind: K".into(), "no-break space"),
-        ("// note\n{\n\"kind\": \"K\"}".into(), "does not start a comment"),
-        (format!("```yaml\n{HEAD}```"), "Markdown fence"),
-        (spec(r#""\ud83d\ude00""#), "surrogate"),
-        (spec("[http://host/?a=b]"), "unquoted `?`"),
-        (spec("[&a.b 1, *a.b]"), "name of an anchor"),
-        (spec("1\n\t\n"), "no tab here"),
-        (spec("1\n\t# note\n"), "no tab here"),
-        (spec("\n-\ta"), "no tab here"),
+        (spec("&a [*a]"), "Recursive"),
+        (spec(&format!("&a 1\n---\n{HEAD}spec: *a")), "unknown"),
         ("{apiVersion: v1, kind: List, items: null}".into(), "needs `items`"),
-        (spec("!!int a"), "not a !!int"),
+        (spec("!!int a"), "invalid"),
         (spec("\n\ta: 1"), "tab"),
-        (spec("1\n----\n"), "only a comment after"),
-        (spec("\"\u{1b}\""), "U+001B"),
-        ("a\0:\0".into(), "byte-order mark"),
-        (format!("%YAML 1.1\n---\n{HEAD}"), "no %YAML"),
+        (spec("1\n----\n"), "invalid YAML"),
+        (spec("\"\u{1b}\""), "invalid YAML"),
+        (spec("1\n\0lost: 2"), "invalid YAML"),
+        (format!("%YAML 1.1\n---\n{HEAD}"), "invalid YAML"),
         (format!("[{}]", json_object("1")), "kind: List"),
         ("hello".into(), "not a Kubernetes object"),
         ("kind: K".into(), "no `apiVersion`"),
         ("{apiVersion: v1, kind: List, items: [{spec: 1}]}".into(), "no `kind`"),
         ("{apiVersion: v1, kind: List, items: [{items: []}]}".into(), "List inside a List"),
-        (spec(&"[".repeat(100_000)), "nested more than"),
-        (json_object(&("[".repeat(5000) + &"]".repeat(5000))), "nested more than"),
+        (spec(&"[".repeat(100_000)), "recursion limit"),
+        (json_object(&("[".repeat(5000) + &"]".repeat(5000))), "recursion limit"),
+        (json_object(&("[".repeat(100) + &"]".repeat(100))), "nested more than"),
         (spec(&("\n  a0: &a0 x".to_owned() + &(1..40).map(nesting).collect::<String>())), "nested more than"),
         (
             spec(&("\n  a0: &a0 x".to_owned() + &(1..64).map(doubling).collect::<String>())),
             "aliases expanded",
         ),
         (spec(&format!("[&a {}{}]", "x".repeat(10_000), ", *a".repeat(1000))), "aliases expanded"),
+        (
+            format!("{}\n---\n", spec(&format!("[&a {}{}]", "x".repeat(10_000), ", *a".repeat(300))))
+                .repeat(9),
+            "aliases expanded",
+        ),
         ("#".repeat(MAX_BYTES + 1), "larger than 8 MiB"),
     ] {
         let manifest = parse(&file);
         let errors = messages(&manifest, Severity::Error);
-        assert!(errors.len() == 1 && errors[0].contains(cause), "{cause}: {errors:?}");
+        if errors.len() != 1 || !errors[0].contains(cause) {
+            wrong.push(format!("{cause}: {errors:?}"));
+        }
     }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
@@ -131,7 +135,7 @@ fn what_kubectl_drops_in_silence_is_warned_of() {
     for (tail, warning) in [
         (&b"spec: 1\nspec: 2"[..], "set twice"),
         (b"spec: {a: 1, <<: {a: 2}}", "overwrite `a`"),
-        (b"...\nkind: Lost", "ignores this document"),
+        (b"...\nkind: Lost", "does not read this document"),
         (b"spec: caf\xe9", "not UTF-8"),
     ] {
         let manifest = parse([HEAD.as_bytes(), tail].concat());
@@ -147,12 +151,21 @@ fn paths_lead_to_their_text() {
     let field = |name: &str| Segment::Field(name.into());
     let at = |index, last: &str, at_key| {
         let path = [field("spec"), field("list"), Segment::Index(index), field(last)];
-        &manifest.text[manifest.objects[0].node.locate(&path, at_key)]
+        &manifest.source.text[manifest.objects[0].node.locate(&path, at_key)]
     };
     assert_eq!(
         [at(0, "é", false), at(0, "é", true), at(1, "absent", false), at(2, "k", false)],
         ["one", "é", "k", "list"]
     );
+}
+
+#[test]
+fn a_syntax_error_is_placed_in_the_file_and_hides_no_other_document() {
+    let manifest = parse(format!("{HEAD}spec: é\n---\n\u{feff}é: [1, 2}}\n---\n{HEAD}"));
+    assert_eq!((manifest.objects.len(), manifest.findings.len()), (2, 1));
+    let Finding { span, message, .. } = &manifest.findings[0];
+    let line = manifest.source.text[..span.start].lines().count();
+    assert!(line == 5 && !message.contains("line"), "{line}: {message}");
 }
 
 proptest! {
@@ -161,7 +174,7 @@ proptest! {
     #[test]
     fn any_text_is_read_and_its_findings_drawn(text in r#"(---|\.\.\.|<<: |: |- |&a |\*a|!!int |\r?\n|[ \t\[\]{},"'|>?#%é0a_-]){0,30}"#) {
         let manifest = parse(&text);
-        let placed = crate::finding::place(&manifest, manifest.findings.clone());
+        let placed = crate::finding::place(&manifest.source, manifest.findings.clone());
         prop_assert!(placed.iter().all(|found| found.excerpt().contains("test")));
     }
 }

@@ -189,7 +189,8 @@ mod tests {
     fn nonsense_is_named() {
         for (text, cause) in [
             ("w/x", "not an index"),
-            ("w/5-2", "not an index"),
+            ("w/5-2", "backwards"),
+            ("w/", "no index"),
             ("w:42", "not KEY=VALUE"),
             ("w:exit=0", "other than 0"),
             ("w:exit=1,exit=2", "twice"),

@@ -33,13 +33,13 @@ fn container<'a>(job: &'a Value, fault: &Fault) -> anyhow::Result<(&'a str, &'st
         .iter()
         .flat_map(|(kind, field)| list(&pod[kind]).iter().filter_map(|c| Some((c["name"].as_str()?, *field))))
         .collect();
-    ensure!(!all.is_empty(), "`{}` has no containers", fault.target.entry);
+    ensure!(!all.is_empty(), "`{}` has no containers", fault.target.replicated_job);
     all.iter()
         .copied()
         .find(|(name, _)| fault.container.as_ref().is_none_or(|wanted| wanted == name))
         .with_context(|| {
             let names: Vec<_> = all.iter().map(|(name, _)| *name).collect();
-            format!("`{}` has no such container; it has: {}", fault.target.entry, names.join(", "))
+            format!("`{}` has no such container; it has: {}", fault.target.replicated_job, names.join(", "))
         })
 }
 

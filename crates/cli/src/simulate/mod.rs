@@ -9,7 +9,7 @@ mod story;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use clap::ValueHint;
 use jobset_api::{JobSet, Policy, admission, keys};
 use jobset_planner::Settings;
@@ -63,12 +63,12 @@ pub(crate) fn run(args: &Args, namespace: Option<&str>) -> anyhow::Result<Exit> 
     let checked = validate::check(&manifest, namespace);
     print_to_stderr(&checked.excerpts());
     if !checked.is_valid() || checked.sets.is_empty() {
-        note(&format!("error: nothing to simulate in {}: {}", manifest.name, checked.verdict()));
+        note(&format!("error: nothing to simulate in {}: {}", manifest.source.name, checked.verdict()));
         return Ok(Exit::Negative);
     }
-    let (set, notes) = prepare(choose(checked.sets, args.name.as_deref())?)?;
+    let (set, notes) = prepare(checked.sets[&validate::choose(&manifest, args.name.as_deref())?].clone())?;
     for fault in &args.fail {
-        fault.target.indexes(&set).with_context(|| format!("--fail {}", fault.text))?;
+        fault.target.find(&set).with_context(|| format!("--fail {}", fault.text))?;
     }
     let mut settings = Settings::default();
     settings.default_backoff_max_seconds = args.default_backoff_max_seconds;
@@ -91,22 +91,6 @@ pub(crate) fn run(args: &Args, namespace: Option<&str>) -> anyhow::Result<Exit> 
         None => print(&draw::draw(&story))?,
     }
     Ok(Exit::Success)
-}
-
-fn choose(mut sets: Vec<Value>, wanted: Option<&str>) -> anyhow::Result<Value> {
-    let name = |set: &Value| {
-        ["name", "generateName"]
-            .iter()
-            .find_map(|field| set["metadata"][field].as_str())
-            .unwrap_or_default()
-            .to_owned()
-    };
-    let names: Vec<_> = sets.iter().map(name).collect();
-    sets.retain(|set| wanted.is_none_or(|wanted| name(set) == wanted));
-    match <[Value; 1]>::try_from(sets) {
-        Ok([set]) => Ok(set),
-        Err(_) => bail!("choose one JobSet with --name; the file has: {}", names.join(", ")),
-    }
 }
 
 /// The set as admission would store it and as it would be once it runs, and notes on the difference.

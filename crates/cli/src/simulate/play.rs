@@ -102,15 +102,14 @@ impl Play {
     /// Lets backoffs end and dependencies complete until the fault's open Jobs run, and names them.
     fn reach(&mut self, fault: &Fault, notes: &mut Vec<String>) -> anyhow::Result<Vec<String>> {
         let set = self.model.set()?;
-        let (indexes, name) = (fault.target.indexes(&set)?, &fault.target.entry);
-        let entry = set.spec.replicated_jobs.iter().position(|entry| entry.name == *name).unwrap_or(0);
+        let ((entry, indexes), name) = (fault.target.find(&set)?, &fault.target.replicated_job);
         let (needed, mut completed) = (prerequisites(&set, name), false);
         loop {
             let ledger = ledger(&*self.model.set()?);
-            let is_open = |index: &&u32| {
-                ledger.entries.get(entry).is_some_and(|accounts| accounts.outcome(**index) == Outcome::Open)
+            let is_open = |index: &u32| {
+                ledger.entries.get(entry).is_some_and(|accounts| accounts.outcome(*index) == Outcome::Open)
             };
-            let open: Vec<u32> = indexes.iter().filter(is_open).copied().collect();
+            let open: Vec<u32> = indexes.iter().filter(is_open).collect();
             let jobs: Vec<_> = open.iter().map(|index| names::job(&set.name_any(), name, *index)).collect();
             if self.is_over() || jobs.iter().all(|job| self.model.is_running(job)) {
                 return Ok(jobs);

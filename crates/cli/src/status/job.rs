@@ -1,11 +1,16 @@
 //! A Job as the planner sees it, which leaves most of it undecoded; there may be 100,000.
 
+use std::collections::HashMap;
+
 use jobset_planner::{Child, JobEnd};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Resource;
 use serde::Deserialize;
 
-use super::summary::State;
+use super::state::State;
+
+/// A set's Jobs by name.
+pub(crate) type Jobs = HashMap<String, JobState>;
 
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = "k8s_openapi::api::batch::v1::Job")]
@@ -17,7 +22,7 @@ pub(super) struct Job {
 
 /// A Job's state, and the attempts of the set and of its index that it belongs to.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct JobState {
+pub(crate) struct JobState {
     pub(super) state: State,
     attempt: Option<(u32, u32)>,
 }

@@ -3,28 +3,30 @@
 mod draw;
 mod job;
 mod screen;
+mod state;
 mod summary;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Context;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use jobset_api::{JobSet, Phase};
+use jobset_api::Phase;
 use kube::{Api, Client, ResourceExt};
 use kube_runtime::watcher::{self, Event};
 use tokio::time::MissedTickBehavior;
 
-pub(crate) use self::draw::{cause, phase_word};
-use self::job::{Job, JobState};
+pub(crate) use self::draw::{cause, group_cause, phase_word};
+use self::job::Job;
+pub(crate) use self::job::Jobs;
 use self::screen::Screen;
-use self::summary::{State, Summary};
+pub(crate) use self::summary::{Progress, Summary};
 use crate::Exit;
 use crate::cluster::{self, Flags, parse_name};
 use crate::output::{Format, plain, print, terminal_size};
+use crate::set::StoredSet;
 
 /// The time between frames. However fast events come, there is no more drawing than this.
 const FRAME: Duration = Duration::from_millis(500);
@@ -41,8 +43,6 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 }
-
-type Jobs = HashMap<String, JobState>;
 
 pub(crate) async fn run(flags: &Flags, args: &Args) -> anyhow::Result<Exit> {
     let (client, mut set) = flags.open(&args.name).await?;
@@ -63,7 +63,7 @@ pub(crate) async fn run(flags: &Flags, args: &Args) -> anyhow::Result<Exit> {
 }
 
 /// Shows the set until it has finished, and returns it as it finished.
-async fn watch(client: &Client, mut set: JobSet, format: Option<Format>) -> anyhow::Result<JobSet> {
+async fn watch(client: &Client, mut set: StoredSet, format: Option<Format>) -> anyhow::Result<StoredSet> {
     let mut versions = cluster::watch_set(client, &set);
     // A log of changes needs only the set, which spares the server a watch of every Job.
     let needs_jobs = format.is_some() || terminal_size().is_some();
@@ -77,7 +77,7 @@ async fn watch(client: &Client, mut set: JobSet, format: Option<Format>) -> anyh
     let (mut screen, mut shown) = (Screen::default(), String::new());
     let mut frames = tokio::time::interval(FRAME);
     frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    while cluster::outcome(&set).is_none() {
+    while set.outcome().is_none() {
         tokio::select! {
             Some(version) = versions.next() => {
                 set = version?.with_context(|| format!("JobSet {} was deleted before it finished", set.name_any()))?;
@@ -112,17 +112,11 @@ async fn watch(client: &Client, mut set: JobSet, format: Option<Format>) -> anyh
 }
 
 fn log_line(summary: &Summary) -> String {
-    let total = |wanted: fn(&State) -> bool| {
-        summary.replicated_jobs.iter().flat_map(|entry| &entry.states).filter(|state| wanted(state)).count()
-    };
-    let (succeeded, failed) =
-        (total(|state| *state == State::Succeeded), total(|state| *state == State::Failed));
+    let Progress { total, succeeded, failed, .. } = summary.progress();
     let message =
         summary.message.as_deref().map(|message| format!(": {}", plain(message))).unwrap_or_default();
     format!(
-        "{}  succeeded {succeeded}/{}, failed {failed}, restarts {}{message}",
-        summary.phase,
-        total(|_| true),
-        summary.total_restarts
+        "{}  succeeded {succeeded}/{total}, failed {failed}, restarts {}{message}",
+        summary.phase, summary.total_restarts
     )
 }

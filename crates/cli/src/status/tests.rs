@@ -1,23 +1,26 @@
 use jobset_retry::write_ranges;
 use serde_json::{Value, json};
 
+use super::job::JobState;
 use super::*;
 
 const NOW: &str = "2026-01-01T01:00:00Z";
 
-fn set(replicas: u32, status: Value) -> JobSet {
-    let spec = json!({"failurePolicy": {"maxRestarts": 3}, "replicatedJobs": [{"name": "w", "replicas": replicas, "template": {}}]});
-    serde_json::from_value(
-        json!({"metadata": {"name": "s", "namespace": "ns"}, "spec": spec, "status": status}),
-    )
-    .unwrap()
+fn set(replicas: u32, status: Value) -> StoredSet {
+    set_with(replicas, json!({}), status)
 }
 
-fn entry(more: Value) -> Value {
-    let mut entry =
+fn set_with(replicas: u32, more: Value, status: Value) -> StoredSet {
+    let mut spec = json!({"failurePolicy": {"maxRestarts": 3}, "replicatedJobs": [{"name": "w", "replicas": replicas, "template": {}}]});
+    json_patch::merge(&mut spec, &more);
+    json!({"metadata": {"name": "s", "namespace": "ns"}, "spec": spec, "status": status}).try_into().unwrap()
+}
+
+fn counts(more: Value) -> Value {
+    let mut counts =
         json!({"name": "w", "ready": 0, "succeeded": 0, "failed": 0, "active": 0, "suspended": 0});
-    entry.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    json!([entry])
+    counts.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    json!([counts])
 }
 
 fn job(index: u32, attempt: &str, spec: Value, status: Value) -> (String, JobState) {
@@ -29,7 +32,7 @@ fn job(index: u32, attempt: &str, spec: Value, status: Value) -> (String, JobSta
     (job.name_any(), job.state)
 }
 
-fn drawn(set: &JobSet, jobs: &Jobs) -> String {
+fn drawn(set: &StoredSet, jobs: &Jobs) -> String {
     let now = NOW.parse().unwrap();
     console::strip_ansi_codes(&draw::draw(&Summary::new(set, jobs, now), now, false)).into_owned()
 }
@@ -43,7 +46,7 @@ fn a_small_set_shows_every_job() {
     let status = json!({
         "phase": "Running", "restarts": 1, "restartsCountTowardsMax": 1, "startTime": "2026-01-01T00:00:00Z",
         "message": "a backoff", "nextRestartTime": "2026-01-01T01:00:09.200000Z", "failures": [failure],
-        "replicatedJobsStatus": entry(json!({"completedIndexes": "0", "failedIndexes": "1"})),
+        "replicatedJobsStatus": counts(json!({"completedIndexes": "0", "failedIndexes": "1"})),
     });
     let jobs = Jobs::from([
         job(2, "1", json!({"parallelism": 2}), json!({"ready": 1, "succeeded": 1})),
@@ -72,7 +75,7 @@ fn a_huge_set_stays_short_and_hides_no_failure() {
     for replicas in [11, 251, 10_000, 100_000] {
         let done = write_ranges((0..replicas).filter(|index| *index != 7), usize::MAX);
         let status =
-            json!({"replicatedJobsStatus": entry(json!({"completedIndexes": done, "failedIndexes": "7"}))});
+            json!({"replicatedJobsStatus": counts(json!({"completedIndexes": done, "failedIndexes": "7"}))});
         let text = drawn(&set(replicas, status), &Jobs::new());
         assert!(text.lines().count() <= 12 && text.lines().all(|line| line.chars().count() <= 80), "{text}");
         assert_eq!(text.matches('✗').count(), 2, "one in the map and one in the legend:\n{text}");
@@ -96,8 +99,93 @@ fn a_set_of_another_controller_is_read_from_its_conditions_and_jobs() {
 }
 
 #[test]
-fn an_empty_entry_and_a_damaged_status_are_drawn() {
+fn an_empty_replicated_job_and_a_damaged_status_are_drawn() {
     assert!(drawn(&set(0, Value::Null), &Jobs::new()).contains("no controller has looked"));
-    let status = json!({"replicatedJobsStatus": entry(json!({"indexState": "?"}))});
+    let status = json!({"replicatedJobsStatus": counts(json!({"indexState": "?"}))});
     assert!(drawn(&set(2, status), &Jobs::new()).contains("indexState is not readable"));
+}
+
+#[test]
+fn a_set_that_is_managed_elsewhere_is_shown_by_its_counts() {
+    let ended = |kind| json!([{"type": kind, "status": "True", "reason": "Why", "message": "", "lastTransitionTime": NOW}]);
+    for (status, expected) in [
+        (
+            json!({"conditions": ended("Completed"), "replicatedJobsStatus": counts(json!({"succeeded": 4}))}),
+            "4/4 finished\n  ✓ 4 succeeded\n",
+        ),
+        (json!({"conditions": ended("Completed")}), "4/4 finished\n  ✓ 4 succeeded\n"),
+        (
+            json!({"conditions": ended("Failed"), "replicatedJobsStatus": counts(json!({"succeeded": 1, "failed": 1, "active": 2}))}),
+            "2/4 finished\n  ✓ 1 succeeded  · 2 idle  ✗ 1 failed\n",
+        ),
+        (
+            json!({"replicatedJobsStatus": counts(json!({"succeeded": 1, "ready": 2, "active": 3}))}),
+            "1/4 finished\n  ✓ 1 succeeded  ● 2 running  ○ 1 starting\n",
+        ),
+        (
+            json!({"replicatedJobsStatus": counts(json!({"succeeded": 99, "failed": -1}))}),
+            "4/4 finished\n  ✓ 4 succeeded\n",
+        ),
+    ] {
+        let text = drawn(&set_with(4, json!({"managedBy": "example.com/other"}), status), &Jobs::new());
+        assert!(text.ends_with(expected), "{text}");
+    }
+}
+
+#[test]
+fn a_rule_is_not_blamed_for_what_its_limit_did() {
+    let rules = json!([{"name": "again", "action": "RestartJob"}, {"name": "bad", "action": "FailJob"}]);
+    for (rule, action, expected) in [
+        ("again", "FailJob", "FailJob, with no restart left for rule again (RestartJob)"),
+        ("again", "FailJobSet", "FailJobSet, with no restart left for rule again (RestartJob)"),
+        ("", "FailJobSet", "FailJobSet, with no restart left for the default, RestartJobSet"),
+        ("again", "RestartJob", "RestartJob by rule again"),
+        ("bad", "FailJob", "FailJob by rule bad"),
+        ("", "ReplaceJob", "ReplaceJob"),
+    ] {
+        let status = json!({"failures": [{"time": NOW, "job": "s-w-0", "rule": rule, "action": action}]});
+        let text = drawn(&set_with(1, json!({"failurePolicy": {"rules": rules}}), status), &Jobs::new());
+        assert!(text.contains(&format!("s-w-0: {expected}\n")), "{text}");
+    }
+}
+
+#[test]
+fn a_sweep_shows_what_is_cancelled_or_left_out_and_its_failures_by_cause() {
+    let sweeps = json!({"sweeps": [{"replicatedJob": "w", "indexes": "0-9", "cancelledIndexes": "0,8,9"}]});
+    let group = json!({"replicatedJob": "w", "reason": "OOMKilled", "exitCode": 137, "count": 2, "indexes": "3,4", "terminationMessage": "no\u{200b} room"});
+    let status = json!({
+        "phase": "Running", "replicatedJobsStatus": counts(json!({"completedIndexes": "0-2", "failedIndexes": "3-5"})),
+        "failureSummary": {"groups": [group], "omittedGroups": 1, "omittedIndexes": 1},
+    });
+    let expected = "  8/10 finished
+   0  ✓✓✓✗✗✗··-- __
+  _ 2 left out  ✓ 3 succeeded  - 2 cancelled  · 2 idle  ✗ 3 failed
+  Cancelled: 8, 9
+  Failed: 3-5
+
+Failed for good, by cause:
+       2  exit code 137 (OOMKilled): w/3,4
+          no\\u{200b} room
+       1  of 1 rarer cause
+";
+    let text = drawn(&set_with(12, sweeps, status), &Jobs::new());
+    assert!(text.ends_with(expected), "{text}");
+}
+
+#[test]
+fn the_share_of_running_counts_the_present_state_and_not_the_queue() {
+    for (state, expected) in [
+        (json!("Running"), "running for 90% of 20m, 30s starting, 1m30s recovering, 1h queued besides"),
+        (json!("Recovering"), "running for 40% of 20m, 30s starting, 11m30s recovering, 1h queued besides"),
+        (json!("Queued"), "running for 80% of 10m, 30s starting, 1m30s recovering, 1h10m queued besides"),
+        (json!(null), "running for 80% of 10m, 30s starting, 1m30s recovering, 1h queued besides"),
+    ] {
+        let spent = json!({
+            "queuedSeconds": 3600, "startingSeconds": 30, "runningSeconds": 480, "recoveringSeconds": 90,
+            "since": "2026-01-01T00:50:00Z", "state": state,
+        });
+        let text = drawn(&set(1, json!({"timeSpent": spent})), &Jobs::new());
+        assert!(text.contains(&format!("Time:         {expected}\n")), "{text}");
+    }
+    assert!(!drawn(&set(1, json!({"timeSpent": {}})), &Jobs::new()).contains("Time:"));
 }

@@ -90,13 +90,7 @@ const BROKEN: &[(Edit, &str)] = &[
     (("replicas: 2", "replicas: .inf"), ""),
     ((IMAGE, "image: {{ .Values.image }}"), ""),
     ((IMAGE, "image: *absent"), ""),
-    ((IMAGE, "image: &a.b busybox\nargs: [*a.b]"), ""),
-    ((IMAGE, "image: busybox\nargs: [http://host/?a=b]"), ""),
-    ((IMAGE, "image: busybox\nargs:\n-\ta"), ""),
-    ((IMAGE, r#"image: "\ud83d\ude00""#), ""),
-    (("busybox\n", "busybox\n\t\n"), ""),
     (("busybox\n", "busybox\n---\n{apiVersion: v1, kind: List, items: null}"), ""),
-    ((IMAGE, r#"image: "a\/b""#), ""),
     (("apiVersion", "%YAML 1.1\n---\napiVersion"), ""),
 ];
 

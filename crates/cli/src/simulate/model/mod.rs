@@ -80,7 +80,9 @@ impl Model {
     }
 
     pub(super) fn is_over(&self) -> bool {
-        self.tracker.set().is_none_or(|set| crate::cluster::outcome(set).is_some())
+        self.tracker
+            .set()
+            .is_none_or(|set| set.status.as_ref().is_some_and(|status| status.terminal_state.is_some()))
     }
 
     pub(super) fn is_running(&self, job: &str) -> bool {

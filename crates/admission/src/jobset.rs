@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use crate::reason;
-use crate::review::{Answer, Operation, Review, off_thread};
+use crate::review::{Answer, Operation, Review};
 
 /// Less than the API server's 10 s, so that the user is told which lookup hung.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(7);
@@ -26,22 +26,23 @@ const MAX_FINDINGS: usize = 500;
 /// The mutating and the validating webhook, at their fixed paths. The client looks up existing claims.
 pub fn jobset_routes(client: Client, features: Features) -> Router {
     let validating = async move |review: Review| {
-        let (review, mut findings, claims) = off_thread(move || {
-            let findings = validate(&review, features);
-            let claims = match review.operation {
-                Operation::Create => admission::planned_claims(&review.object),
-                Operation::Update | Operation::Other => Vec::new(),
-            };
-            (review, findings, claims)
-        })
-        .await?;
+        let (review, mut findings, claims) = review
+            .compute(move |review| {
+                let findings = validate(&review, features);
+                let claims = match review.operation {
+                    Operation::Create => admission::planned_claims(&review.object),
+                    Operation::Update | Operation::Other => Vec::new(),
+                };
+                (review, findings, claims)
+            })
+            .await?;
         findings.violations.extend(claim_conflicts(client, &review.namespace, claims).await);
-        off_thread(move || verdict(review, findings)).await
+        review.compute(move |review| verdict(review, findings)).await
     };
     Router::new()
         .route(
             "/mutate-jobset-x-k8s-io-v1alpha2-jobset",
-            post(async |review: Review| off_thread(move || mutate(review)).await),
+            post(async |review: Review| review.compute(mutate).await),
         )
         .route("/validate-jobset-x-k8s-io-v1alpha2-jobset", post(validating))
 }

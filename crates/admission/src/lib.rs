@@ -1,10 +1,10 @@
 //! The admission webhooks, the TLS server that they and the metrics run on, and its certificates.
 
+mod budget;
 mod certificates;
 #[cfg(test)]
 mod fuzz;
 mod jobset;
-mod memory;
 mod pod;
 mod review;
 mod server;

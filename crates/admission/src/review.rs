@@ -13,11 +13,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::memory::{self, MAX_PARSED_BYTES, Reservation};
+use crate::budget::{self, Lane, MAX_PARSED_BYTES, Reservation};
 
 /// The request of an AdmissionReview.
 ///
-/// Its methods take it by value so that they are called in [`off_thread`]: even dropping a large one takes
+/// Its methods take it by value so that they are called in [`Review::compute`]: even dropping a large one takes
 /// long enough to delay other requests.
 #[derive(Debug)]
 pub(crate) struct Review {
@@ -29,7 +29,7 @@ pub(crate) struct Review {
     uid: String,
     object_as_sent: Box<RawValue>,
     /// Last, so that it is given back after the objects are dropped.
-    _memory: Reservation,
+    memory: Reservation,
 }
 
 #[derive(Deserialize)]
@@ -58,13 +58,6 @@ pub(crate) enum Operation {
 #[derive(Debug)]
 pub(crate) struct Answer(pub Value);
 
-/// Runs work whose length depends on a user's object, away from the thread that serves every connection.
-pub(crate) async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, StatusCode> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
-}
-
 impl<S: Sync> FromRequest<S> for Review {
     type Rejection = Response;
 
@@ -78,8 +71,8 @@ impl Review {
         // The server has already bounded the body.
         let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.map_err(not_a_review)?;
         let (review, size) =
-            off_thread(move || UnparsedReview::measure(&body)).await?.map_err(not_a_review)?;
-        let Some(memory) = memory::reserve(size).await else {
+            Lane::Small.compute(move || UnparsedReview::measure(&body)).await?.map_err(not_a_review)?;
+        let Some(memory) = budget::reserve(size).await else {
             let message = format!(
                 "the object is too large to review: it would take {} MiB once parsed, and may take at most \
                  {} MiB; shorten its longest lists",
@@ -88,7 +81,15 @@ impl Review {
             );
             return Err(Answer::denied(&review.uid, 413, message).into());
         };
-        Ok(off_thread(move || review.parse(memory)).await?.map_err(not_a_review)?)
+        Ok(memory.lane.compute(move || review.parse(memory)).await?.map_err(not_a_review)?)
+    }
+
+    /// Runs `work` on the threads for reviews of this size.
+    pub(crate) async fn compute<T: Send + 'static>(
+        self,
+        work: impl FnOnce(Self) -> T + Send + 'static,
+    ) -> Result<T, StatusCode> {
+        self.memory.lane.compute(move || work(self)).await
     }
 
     pub(crate) fn allow(self) -> Answer {
@@ -124,7 +125,7 @@ impl UnparsedReview {
             request: UnparsedReview,
         }
         let Envelope { request } = serde_json::from_slice(body)?;
-        let size = memory::parsed_size(&request.object)?.max(memory::parsed_size(&request.old_object)?);
+        let size = budget::parsed_size(&request.object)?.max(budget::parsed_size(&request.old_object)?);
         Ok((request, size))
     }
 
@@ -136,7 +137,7 @@ impl UnparsedReview {
             old_object: serde_json::from_str(self.old_object.get())?,
             uid: self.uid,
             object_as_sent: self.object,
-            _memory: memory,
+            memory,
         })
     }
 }

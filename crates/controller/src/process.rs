@@ -75,8 +75,14 @@ pub(crate) async fn run(mut settings: Settings) -> anyhow::Result<()> {
     } else {
         readiness.set(true);
     }
-    let election = settings.election;
-    services.spawn(lease::run(client, election, leadership.clone(), caches.clone(), stop_services.clone()));
+    let lease_clients = lease::Clients { direct: client, fenced: clients.fenced(leadership.clone())? };
+    services.spawn(lease::run(
+        lease_clients,
+        settings.election,
+        leadership.clone(),
+        caches.clone(),
+        stop_services.clone(),
+    ));
 
     let stop_reconciling = shutdown.clone();
     let reconciler = threads::run("reconcile", async move {

@@ -8,7 +8,7 @@ use axum::{Router, extract::State, http::StatusCode, routing::post};
 use serde_json::Value;
 
 use self::decide::Role;
-use crate::review::{Answer, Operation, Review, off_thread};
+use crate::review::{Answer, Operation, Review};
 
 /// Knows which topology domain each exclusive Job has taken.
 pub trait Domains: Send + Sync + 'static {
@@ -33,12 +33,14 @@ async fn domain(domains: &impl Domains, pod: &Value) -> Result<String, String> {
 }
 
 async fn refuse(review: Review, why: String) -> Result<Answer, StatusCode> {
-    off_thread(move || review.deny(403, format!("exclusive placement holds this pod back: {why}"))).await
+    review
+        .compute(move |review| review.deny(403, format!("exclusive placement holds this pod back: {why}")))
+        .await
 }
 
 async fn mutate<D: Domains>(State(domains): State<Arc<D>>, mut review: Review) -> Result<Answer, StatusCode> {
     match role(&review) {
-        Role::Untouched => return off_thread(move || review.allow()).await,
+        Role::Untouched => return review.compute(Review::allow).await,
         Role::Ordinary => {}
         Role::Leader { topology } => decide::lead(&mut review.object, &topology),
         Role::Follower { topology } => match domain(&*domains, &review.object).await {
@@ -47,7 +49,7 @@ async fn mutate<D: Domains>(State(domains): State<Arc<D>>, mut review: Review) -
         },
     }
     decide::label_priority(&mut review.object);
-    off_thread(move || review.allow_with_changes()).await
+    review.compute(Review::allow_with_changes).await
 }
 
 /// Another webhook may have changed the selector since.
@@ -62,7 +64,7 @@ async fn validate<D: Domains>(State(domains): State<Arc<D>>, review: Review) -> 
             return refuse(review, why).await;
         }
     }
-    off_thread(move || review.allow()).await
+    review.compute(Review::allow).await
 }
 
 #[cfg(test)]

@@ -54,7 +54,12 @@ impl ClientFactory {
         self.client(Some(Limiter::new(rate)), Some(leadership))
     }
 
-    /// For the lease, certificates and requests that someone is waiting on. It never queues.
+    /// For renewing the lease: it never queues, and writes only while this replica leads.
+    pub(crate) fn fenced(&self, leadership: Leadership) -> anyhow::Result<kube::Client> {
+        self.client(None, Some(leadership))
+    }
+
+    /// For taking the lease, certificates and requests that someone is waiting on. It never queues.
     pub(crate) fn direct(&self) -> anyhow::Result<kube::Client> {
         self.client(None, None)
     }

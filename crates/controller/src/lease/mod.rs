@@ -32,11 +32,17 @@ pub(crate) struct Election {
     pub retry_period: Duration,
 }
 
+pub(crate) struct Clients {
+    pub direct: kube::Client,
+    /// Refuses to write once our term is over, so a process that was frozen in mid-renewal sends nothing.
+    pub fenced: kube::Client,
+}
+
 /// Stands for election once the caches are filled, and leads once elected, until `stop`.
 /// Losing the lease is an error.
 /// With no `election`, it leads as soon as the caches are filled.
 pub(crate) async fn run(
-    client: kube::Client,
+    clients: Clients,
     election: Option<Election>,
     leadership: Leadership,
     caches: CacheSync,
@@ -50,18 +56,22 @@ pub(crate) async fn run(
         return Ok(());
     };
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "jobset-controller".to_owned());
+    let direct = Api::namespaced(clients.direct, &election.namespace);
+    let fenced = Api::namespaced(clients.fenced, &election.namespace);
     let mut candidate = Candidate {
-        leases: Api::namespaced(client, &election.namespace),
+        leases: direct.clone(),
         identity: format!("{host}_{:016x}", rand::random::<u64>()),
         election,
         other_holder: OtherHolder::default(),
     };
     let term = async {
         let deadline = candidate.campaign(&caches).await?;
+        candidate.leases = fenced;
         candidate.lead(deadline, &leadership).await
     };
     let ended = stop.run_until_cancelled(term).await;
     leadership.resign();
+    candidate.leases = direct;
     if let Some(lost) = ended {
         return lost;
     }

@@ -1,13 +1,16 @@
-//! Bounds the memory of the reviews under way.
+//! Bounds the memory and the threads of the reviews under way.
 //!
 //! Parsed JSON can be 90 times the size of its text, so a limit on the text is not enough. Each object is
 //! measured before it is parsed, and its review waits until that much memory is free.
 
 use std::fmt;
+use std::sync::LazyLock;
 
+use axum::http::StatusCode;
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// The most that one object may take once parsed. A spec at its own limit of 1 MiB stays under this.
@@ -20,6 +23,11 @@ const SMALL_PARSED_BYTES: usize = 1 << 20;
 static SMALL_BUDGET: Semaphore = Semaphore::const_new(8 << 20);
 static LARGE_BUDGET: Semaphore = Semaphore::const_new(MAX_PARSED_BYTES);
 
+/// All large reviews compute on this one thread. The allocator keeps freed memory for the thread that used
+/// it, so on several threads even reviews that come one after the other would add up.
+static LARGE_THREAD: LazyLock<std::io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("large-reviews").build());
+
 /// A JSON object with any field is a B-tree, whose smallest node has room for eleven.
 const OBJECT_BYTES: usize = 640;
 /// A key or value, with its share of the allocator's overhead.
@@ -28,7 +36,31 @@ const VALUE_BYTES: usize = 64;
 /// Memory that a review may use until this is dropped.
 #[derive(Debug)]
 pub(crate) struct Reservation {
+    pub lane: Lane,
     _permit: SemaphorePermit<'static>,
+}
+
+/// Small reviews never wait for large ones.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Lane {
+    Small,
+    Large,
+}
+
+impl Lane {
+    /// Runs work whose length depends on a user's object, away from the thread that serves the connections.
+    pub(crate) async fn compute<T: Send + 'static>(
+        self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, StatusCode> {
+        let task = match self {
+            Self::Small => tokio::task::spawn_blocking(work),
+            Self::Large => {
+                LARGE_THREAD.as_ref().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?.spawn(async { work() })
+            }
+        };
+        task.await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+    }
 }
 
 /// Waits for room to review an object of this parsed size. Returns `None` if it is over the limit.
@@ -36,8 +68,12 @@ pub(crate) async fn reserve(parsed_bytes: usize) -> Option<Reservation> {
     if parsed_bytes > MAX_PARSED_BYTES {
         return None;
     }
-    let budget = if parsed_bytes <= SMALL_PARSED_BYTES { &SMALL_BUDGET } else { &LARGE_BUDGET };
-    Some(Reservation { _permit: budget.acquire_many(parsed_bytes.try_into().ok()?).await.ok()? })
+    let (lane, budget) = if parsed_bytes <= SMALL_PARSED_BYTES {
+        (Lane::Small, &SMALL_BUDGET)
+    } else {
+        (Lane::Large, &LARGE_BUDGET)
+    };
+    Some(Reservation { lane, _permit: budget.acquire_many(parsed_bytes.try_into().ok()?).await.ok()? })
 }
 
 /// About how many bytes `json` takes as a `serde_json::Value`, found without building one.

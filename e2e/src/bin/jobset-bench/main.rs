@@ -9,6 +9,7 @@ mod nodes;
 mod plot;
 mod results;
 mod rig;
+mod sweep;
 mod workloads;
 
 use std::panic::AssertUnwindSafe;

@@ -108,6 +108,14 @@ impl<'a> Rig<'a> {
         assert!(process.exited().await.success(), "the controller did not stop cleanly");
     }
 
+    pub(crate) fn side(&self) -> Side {
+        self.build.side
+    }
+
+    pub(crate) fn kubeconfig(&self) -> PathBuf {
+        self.plane.kubeconfig()
+    }
+
     pub(crate) fn endpoints(&self) -> &Endpoints {
         self.endpoints.as_ref().expect("this workload's controller does not serve")
     }

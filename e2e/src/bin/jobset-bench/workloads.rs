@@ -1,4 +1,5 @@
-//! The workloads. Only Recovery has a controller manager; elsewhere the rig writes Job status itself.
+//! The workloads. Only Recovery and the sweeps have a Job controller; elsewhere
+//! the rig writes Job status itself.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use crate::creations::Creations;
 use crate::manifests::{self, JobState, RESTART_JOB, RESTART_SET, set, small_set};
 use crate::results::Figure;
 use crate::rig::{Build, PATIENCE, Rig, RigOptions, slowest_until};
-use crate::{hostile, nodes};
+use crate::{hostile, nodes, sweep};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, Deserialize, Serialize)]
 pub(crate) enum Workload {
@@ -31,6 +32,10 @@ pub(crate) enum Workload {
     GatedPods,
     /// One set of 100,000 indexes with maxActive: 500 runs to its end
     ManyIndexes,
+    /// 500 indexes with maxActive: 100 run under a default Job controller
+    Sweep,
+    /// The same with 2,000 indexes, under a Job controller with --kube-api-qps=200
+    FastSweep,
     /// Huge patterns, 4,000 failures under 254 rules, and 20,000 failures over 100 replicated Jobs
     Hostile,
     /// Sixteen sets of 1 MiB of tolerations, and two refused reviews of 2.9 MiB
@@ -42,7 +47,16 @@ pub(crate) enum Workload {
 impl Workload {
     /// Whether the reference runs it too.
     pub(crate) fn is_compared(self) -> bool {
-        matches!(self, Self::Recovery | Self::Burst | Self::LargeSet | Self::Neighbour | Self::Flood)
+        matches!(
+            self,
+            Self::Recovery
+                | Self::Burst
+                | Self::LargeSet
+                | Self::Neighbour
+                | Self::Flood
+                | Self::Sweep
+                | Self::FastSweep
+        )
     }
 
     pub(crate) async fn run(self, build: &Build, shrink: u32) -> Vec<Figure> {
@@ -68,6 +82,8 @@ impl Workload {
             Self::ForeignPods => foreign_pods(rig, 10_000 / shrink).await,
             Self::GatedPods => gated_pods(rig, 100 / shrink).await,
             Self::ManyIndexes => many_indexes(rig, 100_000 / shrink).await,
+            Self::Sweep => sweep::sweep(rig, 500 / shrink, sweep::DEFAULT_QPS).await,
+            Self::FastSweep => sweep::sweep(rig, 2000 / shrink, 200).await,
             Self::Hostile => hostile::costly_failures(rig, shrink).await,
             Self::LargeTemplates => hostile::large_templates(rig, shrink).await,
             Self::Nodes => nodes::nodes(rig, 5000 / shrink).await,

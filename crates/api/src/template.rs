@@ -39,6 +39,12 @@ pub struct TemplateFacts {
     pub scheduling_digest: u64,
     /// A digest of the containers' requests and limits, by value.
     pub resources_digest: u64,
+    /// Whether the pods have the label that Kueue gives them when it admits their set as a whole.
+    pub admitted_by_kueue: bool,
+    /// The pods' `terminationGracePeriodSeconds`.
+    pub termination_grace_seconds: Option<i64>,
+    /// `spec.podFailurePolicy`, as JSON.
+    pub pod_failure_policy: Option<Box<str>>,
 }
 
 impl JobTemplate {
@@ -77,6 +83,9 @@ impl TemplateFacts {
             priority_class_name: pod["spec"]["priorityClassName"].as_str().map(Into::into),
             exclusive_topology: annotations[keys::EXCLUSIVE_TOPOLOGY].as_str().map(Into::into),
             node_selector_strategy: annotations.get(keys::NODE_SELECTOR_STRATEGY).is_some(),
+            admitted_by_kueue: pod["metadata"]["labels"].get("kueue.x-k8s.io/podset").is_some(),
+            termination_grace_seconds: pod["spec"]["terminationGracePeriodSeconds"].as_i64(),
+            pod_failure_policy: spec.get("podFailurePolicy").map(|policy| policy.to_string().into()),
             scheduling_digest: editable::scheduling_digest(pod),
             resources_digest: editable::resources_digest(pod),
         }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 /// A failed Job.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Failure<'a> {
-    /// The name of the Job's entry.
+    /// The name of the Job's replicated Job.
     pub entry: &'a str,
     /// The Job's index in the set, which breaks ties between equal times.
     pub global_index: u64,

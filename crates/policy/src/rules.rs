@@ -1,6 +1,7 @@
 //! Finding the first rule that matches one failure.
 
 use std::cell::OnceCell;
+use std::convert::Infallible;
 
 use jobset_api::{Action, ExitCodeFilter, ExitCodeOperator, FailurePolicy, Rule, pattern};
 use regex::Regex;
@@ -10,8 +11,9 @@ use crate::{Exit, Failure, PodEvidence};
 /// A policy's rules. Each pattern is compiled once, when a failure first reaches it.
 #[derive(Debug)]
 pub struct Rules<'a> {
-    rules: Vec<(&'a Rule, OnceCell<Vec<Regex>>)>,
-    fallback: Action,
+    policy: Option<&'a FailurePolicy>,
+    /// By rule.
+    patterns: Vec<OnceCell<Vec<Regex>>>,
 }
 
 /// What the rules say about one failure.
@@ -54,56 +56,92 @@ pub enum Miss {
 impl Match {
     /// Whether more evidence from pods could make an earlier rule match.
     pub fn hinges_on_pods(&self) -> bool {
-        self.misses.iter().any(|miss| matches!(miss, Miss::ExitCodes | Miss::PodReasons))
+        self.misses.iter().any(|miss| match miss {
+            Miss::ExitCodes | Miss::PodReasons => true,
+            Miss::Target | Miss::JobReason | Miss::Message => false,
+        })
     }
 }
 
 impl<'a> Rules<'a> {
     /// With no policy every failure fails the set; with one, an unmatched failure restarts it.
     pub fn new(policy: Option<&'a FailurePolicy>) -> Self {
-        Self {
-            rules: policy.iter().flat_map(|p| &p.rules).map(|rule| (rule, OnceCell::new())).collect(),
-            fallback: if policy.is_some() { Action::RestartJobSet } else { Action::FailJobSet },
-        }
+        Self { policy, patterns: vec![OnceCell::new(); policy.map_or(0, |policy| policy.rules.len())] }
     }
 
     /// Tries the rules in order.
     pub fn judge(&self, failure: &Failure<'_>) -> Match {
-        let likeliest = failure.evidence.first().map(|pod| cause(0, pod, None));
-        let mut misses = Vec::new();
-        for (position, (rule, patterns)) in self.rules.iter().enumerate() {
-            match job_filters(rule, patterns, failure).and_then(|()| pod_filters(rule, &failure.evidence)) {
-                Ok(cause) => {
-                    let cause = cause.or(likeliest);
-                    return Match { rule: Some(position), action: rule.action, cause, misses };
-                }
-                Err(miss) => misses.push(miss),
+        let matches_message = |position: usize, rule: &Rule| {
+            // A pattern that does not compile matches nothing; the planner warns about it.
+            let compile = || {
+                rule.on_job_failure_message_patterns
+                    .iter()
+                    .filter_map(|text| pattern::compile(text).ok())
+                    .collect()
+            };
+            let patterns = self.patterns[position].get_or_init(compile);
+            Ok::<_, Infallible>(patterns.iter().any(|pattern| pattern.is_match(failure.message)))
+        };
+        let Ok(found) = first_match(self.policy, failure, &[], matches_message);
+        found
+    }
+}
+
+/// `extra_reasons` are pod reasons that hold for every pod of the evidence.
+pub(crate) fn first_match<E>(
+    policy: Option<&FailurePolicy>,
+    failure: &Failure<'_>,
+    extra_reasons: &[String],
+    mut matches_message: impl FnMut(usize, &Rule) -> Result<bool, E>,
+) -> Result<Match, E> {
+    let likeliest = failure.evidence.first().map(|pod| cause(0, pod, None));
+    let mut misses = Vec::new();
+    for (position, rule) in policy.iter().flat_map(|policy| &policy.rules).enumerate() {
+        // No `..`, so that a new filter cannot be left out.
+        let Rule {
+            name: _,
+            action,
+            target_replicated_jobs,
+            on_job_failure_reasons,
+            on_job_failure_message_patterns,
+            on_exit_codes,
+            on_pod_failure_reasons,
+        } = rule;
+        let outcome = if !allows(target_replicated_jobs, failure.entry) {
+            Err(Miss::Target)
+        } else if !allows(on_job_failure_reasons, failure.reason) {
+            Err(Miss::JobReason)
+        } else if !on_job_failure_message_patterns.is_empty() && !matches_message(position, rule)? {
+            Err(Miss::Message)
+        } else {
+            pod_filters(on_exit_codes.as_ref(), on_pod_failure_reasons, &failure.evidence, extra_reasons)
+        };
+        match outcome {
+            Ok(cause) => {
+                return Ok(Match {
+                    rule: Some(position),
+                    action: *action,
+                    cause: cause.or(likeliest),
+                    misses,
+                });
             }
+            Err(miss) => misses.push(miss),
         }
-        Match { rule: None, action: self.fallback, cause: likeliest, misses }
     }
+    let action = if policy.is_some() { Action::RestartJobSet } else { Action::FailJobSet };
+    Ok(Match { rule: None, action, cause: likeliest, misses })
 }
 
-fn job_filters(rule: &Rule, patterns: &OnceCell<Vec<Regex>>, failure: &Failure<'_>) -> Result<(), Miss> {
-    let allows = |list: &[String], value| list.is_empty() || list.iter().any(|item| item == value);
-    if !allows(&rule.target_replicated_jobs, failure.entry) {
-        return Err(Miss::Target);
-    }
-    if !allows(&rule.on_job_failure_reasons, failure.reason) {
-        return Err(Miss::JobReason);
-    }
-    let sources = &rule.on_job_failure_message_patterns;
-    // A pattern that does not compile matches nothing; the planner warns about it.
-    let compiled = patterns.get_or_init(|| sources.iter().filter_map(|p| pattern::compile(p).ok()).collect());
-    if sources.is_empty() || compiled.iter().any(|pattern| pattern.is_match(failure.message)) {
-        Ok(())
-    } else {
-        Err(Miss::Message)
-    }
+fn allows(filter: &[String], value: &str) -> bool {
+    filter.is_empty() || filter.iter().any(|item| item == value)
 }
 
-fn pod_filters(rule: &Rule, evidence: &[PodEvidence]) -> Result<Option<Cause>, Miss> {
-    let (codes, reasons) = (rule.on_exit_codes.as_ref(), &rule.on_pod_failure_reasons);
+fn pod_filters(
+    codes: Option<&ExitCodeFilter>,
+    reasons: &[String],
+    evidence: &[PodEvidence],
+    extra_reasons: &[String],
+) -> Result<Option<Cause>, Miss> {
     if codes.is_none() && reasons.is_empty() {
         return Ok(None);
     }
@@ -114,7 +152,10 @@ fn pod_filters(rule: &Rule, evidence: &[PodEvidence]) -> Result<Option<Cause>, M
             continue;
         }
         let by_reason = pod.exits.iter().position(|exit| reasons.contains(&exit.reason));
-        if reasons.is_empty() || by_reason.is_some() || reasons.iter().any(|reason| shows(pod, reason)) {
+        if reasons.is_empty()
+            || by_reason.is_some()
+            || reasons.iter().any(|reason| shows(pod, reason) || extra_reasons.contains(reason))
+        {
             return Ok(Some(cause(position, pod, by_code.or(by_reason))));
         }
         miss = Miss::PodReasons;

@@ -9,7 +9,7 @@ use crate::{Failure, Match};
 /// The positions of the failures to act on, in the order to act.
 ///
 /// Failures are taken by rule position, then time, then global index, with unmatched ones last. An
-/// action on an entry ends the judging of that entry, and one on the set ends it altogether. The
+/// action on a replicated Job ends the judging of its Jobs, and one on the set ends it altogether. The
 /// narrower verdicts that these overtake are left out, so that they cost nothing.
 pub fn select(judged: &[(Failure<'_>, Match)]) -> Vec<usize> {
     let mut order: Vec<_> = judged.iter().enumerate().collect();
@@ -31,6 +31,6 @@ pub fn select(judged: &[(Failure<'_>, Match)]) -> Vec<usize> {
         }
         chosen.push((position, failure.entry, scope));
     }
-    chosen.retain(|(_, entry, scope)| *scope == Scope::Entry || !restarted.contains(entry));
+    chosen.retain(|(_, name, scope)| *scope == Scope::Entry || !restarted.contains(name));
     chosen.into_iter().map(|(position, ..)| position).collect()
 }

@@ -8,18 +8,19 @@ use serde_json::{Map, Value, json};
 use super::{append, items, object, owner_references, resume, write_digests};
 use crate::Origin;
 
-/// What the Jobs of one entry have in common in one pass. The JSON is built when it is first
+/// What the Jobs of one replicated Job have in common in one pass. The JSON is built when it is first
 /// needed, which is outside the pass.
 #[derive(Debug)]
-pub(crate) struct Mould {
+pub(crate) struct JobBuilder {
     pub(crate) set: Arc<JobSet>,
-    pub(crate) entry: ReplicatedJob,
+    pub(crate) replicated_job: ReplicatedJob,
     pub(crate) position: usize,
     pub(crate) execution_attempt: Option<i32>,
     pub(crate) avoided_nodes: Vec<String>,
     pub(crate) always_label_job_attempt: bool,
     pub(crate) copy_resources: bool,
-    pub(crate) common: OnceLock<Value>,
+    /// As text, because a tree of JSON is many times its size.
+    pub(crate) common: OnceLock<String>,
 }
 
 /// A Job to create.
@@ -32,7 +33,7 @@ pub struct NewJob {
     pub origin: Origin,
     /// Whether it is created suspended.
     pub suspend: bool,
-    pub(crate) mould: Arc<Mould>,
+    pub(crate) builder: Arc<JobBuilder>,
 }
 
 const METADATA: [&[&str]; 2] = [&["metadata"], &["spec", "template", "metadata"]];
@@ -47,19 +48,23 @@ fn stamp(job: &mut Value, maps: &[&str], pairs: &[(&str, String)]) {
     }
 }
 
-impl Mould {
-    /// The number of Jobs in the first `count` entries: in all of them, and in this entry's group.
+impl JobBuilder {
+    /// The number of Jobs in the first `count` replicated Jobs: in all of them, and in this one's group.
     fn jobs_before(&self, count: usize) -> (i64, i64) {
-        self.set.spec.replicated_jobs.iter().take(count).fold((0, 0), |(all, group), entry| {
-            let replicas = i64::from(entry.replicas.max(0));
-            (all + replicas, group + if entry.group_name == self.entry.group_name { replicas } else { 0 })
+        self.set.spec.replicated_jobs.iter().take(count).fold((0, 0), |(all, group), replicated_job| {
+            let replicas = i64::from(replicated_job.replicas.max(0));
+            (
+                all + replicas,
+                group
+                    + if replicated_job.group_name == self.replicated_job.group_name { replicas } else { 0 },
+            )
         })
     }
 
     fn build_common(&self) -> Value {
-        let (set, entry) = (&*self.set, &self.entry);
+        let (set, replicated_job) = (&*self.set, &self.replicated_job);
         let set_name = set.metadata.name.clone().unwrap_or_default();
-        let template = entry.template.to_value();
+        let template = replicated_job.template.to_value();
         let mut job = json!({
             "apiVersion": "batch/v1",
             "kind": "Job",
@@ -78,17 +83,17 @@ impl Mould {
         let mut pairs = vec![
             (keys::JOBSET_NAME, set_name.clone()),
             (keys::JOBSET_UID, set.metadata.uid.clone().unwrap_or_default()),
-            (keys::REPLICATED_JOB_NAME, entry.name.clone()),
-            (keys::REPLICATED_JOB_REPLICAS, entry.replicas.to_string()),
+            (keys::REPLICATED_JOB_NAME, replicated_job.name.clone()),
+            (keys::REPLICATED_JOB_REPLICAS, replicated_job.replicas.to_string()),
             (keys::GLOBAL_REPLICAS, all.to_string()),
-            (keys::GROUP_NAME, entry.group_name.clone()),
+            (keys::GROUP_NAME, replicated_job.group_name.clone()),
             (keys::GROUP_REPLICAS, group.to_string()),
         ];
         pairs.extend(names::coordinator(set).map(|address| (keys::COORDINATOR, address)));
         stamp(&mut job, &["labels", "annotations"], &pairs);
 
         let mut notes = Vec::new();
-        if let Some(placement) = Placement::of(set, entry) {
+        if let Some(placement) = Placement::of(set, replicated_job) {
             notes.push((keys::EXCLUSIVE_TOPOLOGY, placement.topology.to_owned()));
             if placement.by_node_selector {
                 let own = template["metadata"]["annotations"][keys::NODE_SELECTOR_STRATEGY].as_str();
@@ -123,8 +128,10 @@ impl Mould {
             stamp(job, &["annotations"], &[(keys::EXECUTION_ATTEMPT, attempt.to_string())]);
         }
         let notes = object(job, &["metadata", "annotations"]);
-        notes
-            .insert(keys::TEMPLATE_DIGEST.into(), write_digests(super::digests(&self.entry.template)).into());
+        notes.insert(
+            keys::TEMPLATE_DIGEST.into(),
+            write_digests(super::digests(&self.replicated_job.template)).into(),
+        );
         match resume::parts(&template["spec"]["template"]) {
             Some(parts) => notes.insert(keys::TEMPLATE_PARTS.into(), parts.into()),
             None => notes.remove(keys::TEMPLATE_PARTS),
@@ -135,19 +142,21 @@ impl Mould {
 impl NewJob {
     /// The template that it is made from.
     pub fn template(&self) -> &JobTemplate {
-        &self.mould.entry.template
+        &self.builder.replicated_job.template
     }
 
     /// The whole object.
     pub fn body(&self) -> Value {
-        let mould = &*self.mould;
-        let namespace = mould.set.metadata.namespace.as_deref().unwrap_or_default();
-        let mut job = mould.common.get_or_init(|| mould.build_common()).clone();
+        let builder = &*self.builder;
+        let namespace = builder.set.metadata.namespace.as_deref().unwrap_or_default();
+        let common = builder.common.get_or_init(|| builder.build_common().to_string());
+        // The text was written from a value, so it always parses.
+        let mut job: Value = serde_json::from_str(common).unwrap_or_default();
         object(&mut job, &["metadata"]).insert("name".into(), self.name.as_ref().into());
         object(&mut job, &["spec"]).insert("suspend".into(), self.suspend.into());
 
         let index = i64::from(self.origin.index);
-        let (all, group) = mould.jobs_before(mould.position);
+        let (all, group) = builder.jobs_before(builder.position);
         let mut pairs = vec![
             (keys::JOB_INDEX, index.to_string()),
             (keys::JOB_GLOBAL_INDEX, (all + index).to_string()),
@@ -156,12 +165,14 @@ impl NewJob {
             (keys::RESTART_ATTEMPT, self.origin.attempt.unwrap_or(0).to_string()),
         ];
         // Without the label a restarted Job would read as attempt 0, and be replaced for ever.
-        if mould.always_label_job_attempt || self.origin.job_attempt > 0 {
+        if builder.always_label_job_attempt || self.origin.job_attempt > 0 {
             pairs.push((keys::JOB_RESTART_ATTEMPT, self.origin.job_attempt.to_string()));
         }
         stamp(&mut job, &["labels", "annotations"], &pairs);
 
-        if Placement::of(&mould.set, &mould.entry).is_some_and(|placement| placement.by_node_selector) {
+        if Placement::of(&builder.set, &builder.replicated_job)
+            .is_some_and(|placement| placement.by_node_selector)
+        {
             let reserved = names::namespaced_job(namespace, &self.name);
             object(&mut job, &[POD_SPEC, &["nodeSelector"]].concat())
                 .insert(keys::NAMESPACED_JOB.into(), reserved.into());

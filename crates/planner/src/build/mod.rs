@@ -1,19 +1,17 @@
-//! The objects that a set owns, built from its templates.
+//! A set's Jobs, built from its templates.
 
 mod job;
 mod resume;
-mod shared;
 
 use jobset_api::{JobSet, JobTemplate};
 use serde_json::{Map, Value, json};
 
-pub(crate) use job::Mould;
+pub(crate) use job::JobBuilder;
 pub use job::NewJob;
 pub use resume::Resume;
-pub(crate) use shared::{claims, selects, service};
 
 /// The object at `path`, made if it is missing or something else. Indexing a `Value` would panic there.
-fn object<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Map<String, Value> {
+pub(crate) fn object<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Map<String, Value> {
     match (value, path) {
         (Value::Object(map), []) => map,
         (Value::Object(map), [key, rest @ ..]) => object(map.entry(*key).or_insert(Value::Null), rest),
@@ -36,7 +34,7 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn owner_references(set: &JobSet) -> Value {
+pub(crate) fn owner_references(set: &JobSet) -> Value {
     json!([{
         "apiVersion": "jobset.x-k8s.io/v1alpha2",
         "kind": "JobSet",

@@ -1,11 +1,13 @@
 //! Bringing a suspended Job up to date with its template, and resuming it.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use jobset_api::editable::{CONTAINER_LISTS, LISTS, MAPS, RESOURCES};
 use jobset_api::{JobTemplate, keys};
 use serde_json::{Map, Value, json};
 
-use super::{Mould, items, object};
+use super::{JobBuilder, items, object};
 use crate::JobRef;
 
 /// A Job to resume.
@@ -18,12 +20,8 @@ pub struct Resume {
     pub started_at_version: Option<u64>,
     /// Whether the template's requests or limits differ from those that the Job was given.
     pub resizes: bool,
-    pub(crate) mould: Arc<Mould>,
+    pub(crate) builder: Arc<JobBuilder>,
 }
-
-/// The editable maps and lists of a pod template.
-const MAPS: [[&str; 2]; 3] = [["metadata", "labels"], ["metadata", "annotations"], ["spec", "nodeSelector"]];
-const LISTS: [&str; 2] = ["tolerations", "schedulingGates"];
 
 /// Keys that the controller or Kubernetes put on pods, and that no template may change.
 fn is_protected(key: &str) -> bool {
@@ -68,18 +66,21 @@ pub(super) fn parts(pod: &Value) -> Option<String> {
     (!parts.is_empty()).then(|| Value::Object(parts).to_string())
 }
 
-/// The server drops empty strings from what it stores.
-fn same(a: &Value, b: &Value) -> bool {
-    let covers = |a: &Value, b: &Value| {
-        a.as_object().into_iter().flatten().all(|(key, value)| *value == "" || b[key] == *value)
-    };
-    covers(a, b) && covers(b, a)
+/// An item of a list in the form that the server stores, which has no empty strings.
+fn stored_form(item: &Value) -> String {
+    let fields =
+        item.as_object().into_iter().flatten().filter(|(_, value)| **value != "" && !value.is_null());
+    json!(fields.collect::<BTreeMap<_, _>>()).to_string()
+}
+
+fn stored_forms(list: &[Value]) -> HashSet<String> {
+    list.iter().map(stored_form).collect()
 }
 
 impl Resume {
     /// The template that the Job is brought up to.
     pub fn template(&self) -> &JobTemplate {
-        &self.mould.entry.template
+        &self.builder.replicated_job.template
     }
 
     /// The Job as it should be written back, or `None` if `job` is another one, is no longer suspended,
@@ -107,18 +108,19 @@ impl Resume {
             }
         }
         for name in LISTS {
-            let (old, new) = (items(&given[name]), items(&wanted["spec"][name]));
-            let among = |list: &[Value], item| list.iter().any(|other| same(other, item));
-            let current = items(&pod["spec"][name]);
-            let kept = current.iter().filter(|item| among(new, item) || !among(old, item));
-            let list: Vec<_> = kept.chain(new.iter().filter(|item| !among(current, item))).cloned().collect();
+            let (current, new) = (items(&pod["spec"][name]), items(&wanted["spec"][name]));
+            let (present, still_wanted) = (stored_forms(current), stored_forms(new));
+            let dropped = &stored_forms(items(&given[name])) - &still_wanted;
+            let kept = current.iter().filter(|item| !dropped.contains(&stored_form(item)));
+            let added = new.iter().filter(|item| !present.contains(&stored_form(item)));
+            let list: Vec<_> = kept.chain(added).cloned().collect();
             object(pod, &["spec"]).insert(name.into(), list.into());
         }
-        if self.mould.copy_resources && self.resizes {
+        if self.builder.copy_resources && self.resizes {
             copy_resources(object(pod, &["spec"]), &wanted["spec"]);
         }
 
-        self.mould.stamp_run(&mut job, &template);
+        self.builder.stamp_run(&mut job, &template);
         object(&mut job, &["metadata", "annotations"]).remove(keys::WAS_READY);
         object(&mut job, &["spec"]).insert("suspend".into(), false.into());
         Some(job)
@@ -126,13 +128,13 @@ impl Resume {
 }
 
 fn copy_resources(pod: &mut Map<String, Value>, wanted: &Value) {
-    for list in ["initContainers", "containers"] {
+    for list in CONTAINER_LISTS {
         for container in pod.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
             let Some(source) = items(&wanted[list]).iter().find(|c| c["name"] == container["name"]) else {
                 continue;
             };
             let resources = object(container, &["resources"]);
-            for field in ["requests", "limits"] {
+            for field in RESOURCES {
                 resources.insert(field.into(), source["resources"][field].clone());
             }
         }

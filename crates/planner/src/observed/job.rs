@@ -42,7 +42,7 @@ pub struct Job {
     /// Whether it has `spec.ttlSecondsAfterFinished`.
     pub has_ttl: bool,
     /// Whether it has `spec.podFailurePolicy`.
-    pub(crate) judges_pods: bool,
+    pub(crate) has_pod_failure_policy: bool,
     /// The scheduling and resource digests of the template that it was given.
     pub digests: Option<(u64, u64)>,
     /// Whether its first readiness is latched in its annotation.
@@ -194,7 +194,7 @@ impl<'de> Deserialize<'de> for Child<Job> {
             parallelism: spec.parallelism,
             completions: spec.completions,
             has_ttl: spec.ttl_seconds_after_finished.is_some(),
-            judges_pods: spec.pod_failure_policy.is_some(),
+            has_pod_failure_policy: spec.pod_failure_policy.is_some(),
             digests: meta.annotations.digest.as_deref().and_then(crate::build::read_digests),
             was_ready: meta.annotations.was_ready.is_some(),
             terminating: meta.deletion_timestamp.is_some(),
@@ -214,7 +214,7 @@ impl<'de> Deserialize<'de> for Child<Job> {
 fn labels_agree(meta: &Meta, origin: &Origin) -> bool {
     let number = |label: &Option<String>| label.as_deref().and_then(|text| text.parse::<u32>().ok());
     let labels = &meta.labels;
-    labels.entry.as_deref() == Some(&origin.entry)
+    labels.replicated_job.as_deref() == Some(&origin.entry)
         && number(&labels.index) == Some(origin.index)
         && number(&labels.attempt).is_some()
         && (labels.job_attempt.is_none() || number(&labels.job_attempt).is_some())

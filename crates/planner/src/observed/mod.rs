@@ -1,14 +1,22 @@
 //! Slim views of a set's children, decoded straight from the server's JSON.
 
+mod event;
 mod job;
+mod node;
 mod pod;
 mod pod_failure;
+mod pod_owner;
 mod service;
 mod wire;
 
 use std::sync::Arc;
 
+use jobset_api::JobSet;
+
+pub(crate) use event::EventList;
 pub use job::{Job, JobEnd, JobFailure, JobRef};
+pub use node::Node;
+pub(crate) use node::NodeSign;
 pub use pod::{Deletion, Exclusive, InPlaceAttempt, Obstacle, Pod, PodPhase, PodRef};
 pub use service::{Claim, Service};
 
@@ -26,12 +34,18 @@ pub struct Child<T> {
     pub view: T,
 }
 
+impl<T> Child<T> {
+    pub(crate) fn belongs_to(&self, set: &JobSet) -> bool {
+        self.set.is_some() && self.set.as_deref() == set.metadata.uid.as_deref()
+    }
+}
+
 /// The place and attempt that a Job was created for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Origin {
-    /// The entry's name.
+    /// The replicated Job's name.
     pub entry: Arc<str>,
-    /// The index in the entry.
+    /// The index in the replicated Job.
     pub index: u32,
     /// `restart-attempt`, or `None` if it cannot be read, which makes the Job stale.
     pub attempt: Option<u32>,

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use jobset_policy::PodEvidence;
+use jobset_policy::{Exit, PodEvidence};
 use serde::{Deserialize, Deserializer};
 
 use super::pod_failure::{self, Status};
+use super::pod_owner::Owner;
 use super::wire::{Meta, condition};
 use super::{Child, Origin, Uid};
 
@@ -28,10 +29,20 @@ pub struct Pod {
     pub id: PodRef,
     /// Its resourceVersion.
     pub version: u64,
-    /// The UID of the Job that controls it. A pod without one is nobody's concern.
+    /// The UID of the Job that controls it, or that did until it was orphaned. A pod without one is
+    /// nobody's concern.
     pub job: Option<Uid>,
-    /// The place of that Job, from the pod's labels, for when the Job is gone.
+    /// The place of that Job, for when the Job is gone. `None` if the pod's labels claim a place whose
+    /// Job did not create it, as in the pods of a copied Job.
     pub origin: Option<Origin>,
+    /// Its Job was deleted with no propagation.
+    pub(crate) orphaned: bool,
+    /// Its `controller-uid` label, if that names another Job than its own.
+    pub(crate) label_of_other_job: Option<Uid>,
+    /// Whether a container that is not a sidecar runs.
+    pub(crate) has_running_container: bool,
+    /// `RestartAllContainers` has overwritten its containers' states.
+    pub(crate) states_overwritten: bool,
     /// Its completion index.
     pub index: Option<u32>,
     /// When it was created.
@@ -132,6 +143,13 @@ struct Spec {
     node_selector: Option<BTreeMap<String, String>>,
 }
 
+impl Obstacle {
+    /// Whether every pod goes through it.
+    pub(crate) fn is_routine(&self) -> bool {
+        matches!(self.reason.as_str(), "ContainerCreating" | "PodInitializing" | "SchedulingGated")
+    }
+}
+
 impl Exclusive {
     fn of(meta: &Meta, spec: &Spec) -> Option<Self> {
         let topology = meta.annotations.exclusive_topology.as_deref()?;
@@ -145,7 +163,10 @@ impl Exclusive {
 impl<'de> Deserialize<'de> for Child<Pod> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Wire { metadata: meta, spec, status } = Wire::deserialize(deserializer)?;
-        let job = meta.controller("Job").map(|owner| owner.uid.clone());
+        let index = meta.number(|keys| &keys.completion_index);
+        let owner = Owner::of(&meta, index);
+        let controller_uid = meta.labels.controller_uid.as_deref();
+        let has_own_label = owner.job.is_some() && controller_uid == owner.job.as_deref();
         let grace = meta.deletion_grace_period_seconds.unwrap_or(0);
         let deleted_at = meta
             .deletion_timestamp
@@ -163,17 +184,14 @@ impl<'de> Deserialize<'de> for Child<Pod> {
         let view = Pod {
             id: PodRef { name: meta.name.as_str().into(), uid: meta.uid.clone() },
             version: meta.version(),
-            selectable: job.is_some() && meta.labels.controller_uid.as_deref() == job.as_deref(),
-            job,
-            origin: meta.labels.entry.as_deref().zip(meta.number(|keys| &keys.index)).map(
-                |(entry, index)| Origin {
-                    entry: entry.into(),
-                    index,
-                    attempt: meta.number(|keys| &keys.attempt),
-                    job_attempt: meta.number(|keys| &keys.job_attempt).unwrap_or(0),
-                },
-            ),
-            index: meta.number(|keys| &keys.completion_index),
+            selectable: has_own_label,
+            label_of_other_job: controller_uid.filter(|_| !has_own_label).map(Into::into),
+            job: owner.job,
+            origin: owner.origin,
+            orphaned: owner.orphaned,
+            has_running_container: status.has_running_container(),
+            states_overwritten: status.containers().any(|container| container.was_overwritten()),
+            index,
             created,
             exclusive: Exclusive::of(&meta, &spec).map(Box::new),
             node: spec.node_name,
@@ -202,6 +220,21 @@ impl Pod {
         self.phase == PodPhase::Live && self.deletion.is_none()
     }
 
+    /// Whether a restart that must not overlap waits for it to go. Nothing removes an orphan that has ended.
+    pub(crate) fn holds_up_restart(&self) -> bool {
+        !self.orphaned || self.phase == PodPhase::Live
+    }
+
+    pub(crate) fn node_name(&self) -> &str {
+        self.node.as_deref().unwrap_or("(none)")
+    }
+
+    /// The exit of a container that stays stopped while another keeps the pod alive.
+    pub(crate) fn exit_while_others_run(&self) -> Option<&Exit> {
+        let exits = &self.failure.as_ref().filter(|_| self.has_running_container && !self.stopping)?.exits;
+        exits.iter().find(|exit| exit.running_since.is_none() && !self.states_overwritten)
+    }
+
     /// Keeps what an earlier view showed, since stopping a pod overwrites its containers' states.
     pub(crate) fn remember(&mut self, earlier: Self) {
         // The kubelet's final delete moves the deletion time to the present, past the pod's shutdown.
@@ -213,7 +246,11 @@ impl Pod {
                 Some(failure)
             });
         }
-        if let (true, Some(before)) = (self.stopping, earlier.failure) {
+        if self.states_overwritten && self.failure.is_none() {
+            self.failure = earlier.failure;
+        } else if self.stopping
+            && let Some(before) = earlier.failure
+        {
             match &mut self.failure {
                 None => self.failure = Some(before),
                 Some(now) => {

@@ -50,22 +50,63 @@ struct Detail {
 }
 
 impl Detail {
+    fn is_made_up(&self) -> bool {
+        self.reason == "RestartingAllContainers"
+    }
+
     /// SIGTERM or SIGKILL from the kubelet, or its stand-in for a container that it has lost.
     fn was_killed(&self) -> bool {
         matches!(self.exit_code, 137 | 143) && self.reason != "OOMKilled"
     }
 }
 
+impl Container {
+    /// The start of its current or final run.
+    fn started_at(&self) -> Option<Timestamp> {
+        self.state.running.as_ref().or(self.state.terminated.as_ref())?.started_at
+    }
+
+    /// The kubelet's `RestartAllContainers` replaces a container's real exit with a made-up 137.
+    pub(super) fn was_overwritten(&self) -> bool {
+        let ends = [&self.state.terminated, &self.last_state.terminated];
+        ends.into_iter().flatten().any(Detail::is_made_up)
+    }
+}
+
 impl Status {
+    pub(super) fn has_running_container(&self) -> bool {
+        self.container_statuses.iter().any(|container| container.state.running.is_some())
+    }
+
+    /// When the kubelet began to stop the sidecars, and how many of the init containers can be among those.
+    fn sidecar_stop(&self) -> Option<(Timestamp, usize)> {
+        let ended_at = |container: &Container| {
+            container.state.terminated.as_ref().filter(|end| end.started_at.is_some())?.finished_at
+        };
+        // It does so once the main containers are done...
+        let main_ends: Option<Vec<_>> = self.container_statuses.iter().map(ended_at).collect();
+        if let Some(done) = main_ends.and_then(|ends| ends.into_iter().max()) {
+            return Some((done, self.init_container_statuses.len()));
+        }
+        // ...or once an init container has failed. That is the last one to have started, since they
+        // start in order, and any earlier one that had not exited with 0 was a sidecar.
+        if self.container_statuses.iter().any(|container| container.started_at().is_some()) {
+            return None;
+        }
+        let last =
+            self.init_container_statuses.iter().rposition(|container| container.started_at().is_some())?;
+        let failed = &self.init_container_statuses[last];
+        let has_failed = failed.state.terminated.as_ref().is_some_and(|end| end.exit_code != 0);
+        Some((ended_at(failed).filter(|_| has_failed)?, last))
+    }
+
     pub(super) fn containers(&self) -> impl Iterator<Item = &Container> {
         self.init_container_statuses.iter().chain(&self.container_statuses)
     }
 
     pub(super) fn has_run(&self, stopping: bool) -> bool {
         // A pod that is being stopped has lost its readiness, so its containers must tell.
-        let started = |c: &Container| {
-            c.state.running.as_ref().or(c.state.terminated.as_ref()).is_some_and(|d| d.started_at.is_some())
-        };
+        let started = |container: &Container| container.started_at().is_some();
         self.phase == PodPhase::Succeeded
             || condition(&self.conditions, "Ready", "True").is_some()
             || (stopping && self.container_statuses.iter().any(started))
@@ -97,13 +138,11 @@ pub(super) fn read(
     let disrupted_at = disruption.map(|c| c.last_transition_time.or(deleted_at).unwrap_or(created));
     let stop = disrupted_at.or(deleted_at);
 
-    // The kubelet stops sidecars once the main containers are done.
-    let ends = status.container_statuses.iter().map(|c| {
-        c.state.terminated.as_ref().filter(|end| end.started_at.is_some()).and_then(|end| end.finished_at)
+    let sidecar_stop = status.sidecar_stop();
+    let init = status.init_container_statuses.iter().enumerate().map(|(position, container)| {
+        let as_sidecar = sidecar_stop.filter(|(_, sidecars)| position < *sidecars).map(|(time, _)| time);
+        (container, as_sidecar.into_iter().chain(stop).min())
     });
-    let done = ends.collect::<Option<Vec<_>>>().and_then(|ends| ends.into_iter().max());
-    let sidecar_stop = done.into_iter().chain(stop).min();
-    let init = status.init_container_statuses.iter().map(|container| (container, sidecar_stop));
     let main = status.container_statuses.iter().map(|container| (container, stop));
     let mut exits: Vec<_> = init.chain(main).filter_map(|(c, stop)| own_exit(c, stop, created)).collect();
     exits.sort_by_key(|exit| exit.time);
@@ -133,13 +172,11 @@ fn own_exit(container: &Container, stop: Option<Timestamp>, created: Timestamp) 
         .terminated
         .as_ref()
         .filter(|end| stop.is_none_or(|stop| end.finished_at.is_some_and(|time| time <= stop)));
-    let (end, running_since) = match latest.filter(|end| end.exit_code != 0) {
+    let (end, running_since) = match latest.filter(|end| end.exit_code != 0 && !end.is_made_up()) {
         Some(end) => (end, None),
-        None => {
-            (earlier?, state.running.as_ref().or(state.terminated.as_ref()).and_then(|run| run.started_at))
-        }
+        None => (earlier?, container.started_at()),
     };
-    (end.exit_code != 0).then(|| Exit {
+    (end.exit_code != 0 && !end.is_made_up()).then(|| Exit {
         container: container.name.clone(),
         code: end.exit_code,
         reason: plain(&end.reason, MAX_REASON),

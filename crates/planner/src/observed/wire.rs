@@ -24,6 +24,7 @@ pub(super) fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Meta {
     pub(super) name: String,
+    pub(super) generate_name: String,
     pub(super) namespace: String,
     pub(super) uid: Uid,
     resource_version: String,
@@ -43,6 +44,10 @@ impl Meta {
 
     pub(super) fn controller(&self, kind: &str) -> Option<&Owner> {
         self.owner_references.iter().find(|owner| owner.controller && owner.kind == kind)
+    }
+
+    pub(super) fn has_controller(&self) -> bool {
+        self.owner_references.iter().any(|owner| owner.controller)
     }
 
     /// A number from a label, or from the annotation that repeats it.
@@ -68,7 +73,7 @@ pub(super) struct Keys {
     #[serde(rename = "jobset.sigs.k8s.io/jobset-uid")]
     pub(super) set_uid: Option<String>,
     #[serde(rename = "jobset.sigs.k8s.io/replicatedjob-name")]
-    pub(super) entry: Option<String>,
+    pub(super) replicated_job: Option<String>,
     #[serde(rename = "jobset.sigs.k8s.io/job-index")]
     pub(super) index: Option<String>,
     #[serde(rename = "jobset.sigs.k8s.io/restart-attempt")]
@@ -95,8 +100,8 @@ pub(super) struct Keys {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Condition {
     #[serde(rename = "type")]
-    kind: String,
-    status: String,
+    pub(super) kind: String,
+    pub(super) status: String,
     pub(super) reason: String,
     pub(super) message: String,
     #[serde(deserialize_with = "time")]

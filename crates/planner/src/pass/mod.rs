@@ -1,251 +1,149 @@
-//! One pass: a set, what is known of its children and the time go in, and an [`Outcome`] comes out.
+//! One pass over a set: [`decide`], then [`act`], then [`report`].
+//!
+//! Nothing may act on a verdict that is not saved, since a crash would lose the verdict and keep its
+//! effect. So `decide` can ask only for reads, and `act` takes a [`Stored`] state, which no decision
+//! can be turned into. A verdict is acted on by the pass after the one that saves it.
 
-mod conditions;
-mod ending;
-mod evidence;
-mod history;
-mod in_place;
-mod judge;
-mod launch;
+mod act;
+mod budget;
+mod decide;
+mod draft;
+mod inputs;
+mod job_updates;
 mod order;
-mod outbox;
-mod problems;
-mod shared;
-mod story;
-mod survey;
-mod teardown;
-mod upkeep;
-mod waiting;
+mod parsed;
+mod pending;
+mod report;
+mod stale;
+mod state;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use jobset_api::{FailurePolicy, JobSet, JobSetStatus, Policy, RestartStrategy};
-use jobset_retry::Ledger;
+use jobset_api::{JobSetStatus, RestartStrategy};
+use jobset_policy::Matcher;
 
-use self::outbox::Outbox;
-pub(crate) use self::outbox::{MAX_REQUESTS, NARROW_WINDOW};
-use self::survey::Survey;
-use self::waiting::Wait;
-use crate::tracker::known::{Known, Subject};
-use crate::{Event, JobEdit, Request, Save, Settings, Verdict};
+pub(crate) use self::act::{CREATE_LIMIT_AFTER_REFUSAL, MAX_REQUESTS};
+use self::decide::{Decision, Starts};
+pub(crate) use self::inputs::Inputs;
+pub(crate) use self::parsed::ParsedSpec;
+use self::state::Stored;
+use crate::cache::Target;
+use crate::{Event, Request, Save};
 
 /// etcd stores 1.5 MiB an object by default, and the spec needs its share.
 const MAX_STATUS_BYTES: usize = 1 << 20;
 
-pub(crate) struct Outcome {
-    pub(crate) save: Option<(Save, Urgency)>,
+/// Every agent receives every version of the set, so counts wait while pods gather at the barrier.
+const PAUSE_AT_BARRIER: SignedDuration = SignedDuration::from_secs(10);
+
+pub(crate) struct PassResult {
+    pub(crate) save: Option<(Save, SaveWhen)>,
     pub(crate) requests: Vec<Request>,
     /// Whether another pass should follow at once.
-    pub(crate) more: bool,
+    pub(crate) again: bool,
     pub(crate) wake_at: Option<Timestamp>,
     /// The problems that stand, whether or not they have been reported.
     pub(crate) warnings: Vec<Event>,
-    /// Deleted Jobs that have nothing more to tell.
-    pub(crate) forget: Vec<Arc<str>>,
-    /// What is still wanted of the things that met a setback; all of them, if `complete`.
-    pub(crate) blocked: BTreeSet<Subject>,
-    pub(crate) complete: bool,
+    /// Deleted Jobs whose outcome is stored.
+    pub(crate) prunable_tombstones: Vec<Arc<str>>,
+    /// Of the writes that have failed, those still wanted. `None` if the pass has not looked at all of them.
+    pub(crate) failures_still_wanted: Option<BTreeSet<Target>>,
     pub(crate) all_ready: bool,
     /// A Job claims a later attempt than the status knows of.
-    pub(crate) ahead: bool,
-    pub(crate) jobs: u32,
+    pub(crate) job_is_ahead: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Urgency {
-    Progress,
-    Prompt,
+pub(crate) enum SaveWhen {
+    Now,
+    /// It only reports progress, and may wait until this long after the last write.
+    AfterPause(SignedDuration),
 }
 
-struct Pass<'a> {
-    set: &'a Arc<JobSet>,
-    name: &'a str,
-    stored: &'a JobSetStatus,
-    policy: &'a Policy<'a>,
-    known: &'a Known,
-    settings: &'a Settings,
-    now: Timestamp,
-
-    ledger: Ledger,
-    survey: Survey<'a>,
-    status: JobSetStatus,
-    /// Something has been decided that must be stored before it is acted on.
-    decided: bool,
-    /// A failure awaits its verdict, so nothing starts.
-    undecided: bool,
-    /// A Job has ended in this pass.
-    progressed: bool,
-
-    out: Outbox<'a>,
-    verdicts: Vec<Verdict>,
-    events: Vec<Event>,
-    warnings: Vec<Event>,
-    wait: Option<(Wait, String)>,
-    wake_at: Option<Timestamp>,
+pub(crate) fn run(inputs: &Inputs<'_>, matcher: &mut Matcher) -> PassResult {
+    let stored = Stored::read(inputs);
+    let result = carry_out(inputs, &stored, decide::decide(inputs, &stored, matcher));
+    let limit = inputs.children.refused_status_bytes.unwrap_or(MAX_STATUS_BYTES);
+    match &result.save {
+        Some((save, _)) if status_bytes(save) >= limit => {
+            carry_out(inputs, &stored, decide::end_for_size(inputs, &stored, &save.status))
+        }
+        _ => result,
+    }
 }
 
-pub(crate) fn run(set: &Arc<JobSet>, known: &Known, settings: &Settings, now: Timestamp) -> Outcome {
-    let blank = JobSetStatus::default();
-    let stored = set.status.as_ref().unwrap_or(&blank);
-    let annotated = Policy::of(set);
-    let of_spec = Policy::of_spec(set);
-    let begin = || {
-        let policy = annotated.as_ref().unwrap_or(&of_spec);
-        let (ledger, damage) = Ledger::read(&set.spec, stored);
-        let mut pass = Pass {
-            set,
-            name: set.metadata.name.as_deref().unwrap_or_default(),
-            stored,
-            policy,
-            known,
-            settings,
-            now,
-            survey: Survey::new(set, policy, known, &ledger),
-            ledger,
-            status: stored.clone(),
-            decided: false,
-            undecided: false,
-            progressed: false,
-            out: Outbox::new(known),
-            verdicts: Vec::new(),
-            events: Vec::new(),
-            warnings: Vec::new(),
-            wait: None,
-            wake_at: None,
-        };
-        pass.find_problems(annotated.as_ref().err(), &damage);
-        pass
+pub(crate) fn status_bytes(save: &Save) -> usize {
+    serde_json::to_vec(&save.whole_status()).map_or(0, |bytes| bytes.len())
+}
+
+fn carry_out<'a>(inputs: &Inputs<'a>, stored: &Stored<'a>, mut decision: Decision<'_, 'a>) -> PassResult {
+    let reads = std::mem::take(&mut decision.reads);
+    let actions = if decision.must_save_first {
+        // Suspension follows from the spec alone, so it need not wait for the status.
+        act::only_suspend(inputs, stored, decision.draft.is_finished())
+    } else {
+        act::act(inputs, stored, reads, decision.starts)
     };
+    decision.pending.merge(actions.pending);
+    let report = report::report(inputs, stored, &mut decision);
 
-    let mut pass = begin();
-    let ahead = !pass.survey.ahead.is_empty();
-    pass.decide();
-    let outcome = pass.act(ahead);
-    let limit = known.refused_status_bytes.unwrap_or(MAX_STATUS_BYTES);
-    match &outcome.save {
-        Some((save, _)) if status_bytes(&save.status) >= limit => {
-            let mut pass = begin();
-            pass.end_for_size(&save.status);
-            pass.act(ahead)
-        }
-        _ => outcome,
-    }
-}
-
-pub(crate) fn status_bytes(status: &JobSetStatus) -> usize {
-    serde_json::to_vec(status).map_or(0, |bytes| bytes.len())
-}
-
-impl<'a> Pass<'a> {
-    /// Success comes first, so that workers that die because their launcher has finished do no harm.
-    fn decide(&mut self) {
-        self.record_successes();
-        if !self.is_finished() {
-            self.keep_time();
-        }
-        let steps = [
-            Self::check_success,
-            Self::check_deadline,
-            Self::judge_failures,
-            Self::check_failed_indexes,
-            Self::check_success,
-            Self::check_reach,
-            Self::run_in_place,
-        ];
-        for step in steps {
-            if !self.is_finished() {
-                step(self);
-            }
-        }
-        if self.is_finished() {
-            self.record_last_outcomes();
-        }
-    }
-
-    fn act(mut self, ahead: bool) -> Outcome {
-        if self.is_finished() {
-            self.stop_unfinished();
-        } else {
-            self.suspend_jobs();
-        }
-        self.tear_down();
-        if !self.is_finished() {
-            self.launch();
-        }
-        self.look_after_jobs();
-
-        self.ledger.write(&self.set.spec, &mut self.status, self.now);
-        let all_ready = self.report();
-        // A pass that has decided something sends only its status, which expiry would hold back.
-        let expired = !self.decided && self.expire();
-
-        let (mut requests, mut more) = self.out.drain();
-        if self.decided {
-            // Suspension follows from the spec alone, so it need not wait for the status.
-            let suspended = self.set.spec.is_suspended();
-            requests.retain(|request| suspended && matches!(request, Request::EditJob(_, JobEdit::Suspend)));
-            more = true;
-        }
-        let jobs = self.ledger.entries.iter().map(jobset_retry::EntryLedger::replicas).sum();
-        // A small new set's first status waits the moment that it takes to create its children.
-        let newborn = self.set.status.is_none() && !self.decided && !requests.is_empty();
-        let early = newborn && jobs as usize <= MAX_REQUESTS && self.known.setbacks.is_empty();
-        let notable = |s: &JobSetStatus| {
-            (s.phase, s.current_in_place_restart_attempt, s.previous_in_place_restart_attempt)
+    let when = save_when(inputs, &decision, !actions.requests.is_empty()).filter(|_| !actions.deletes_set);
+    let Decision { draft, verdicts, must_save_first, starts, pending, .. } = decision;
+    let save = when.map(|when| {
+        let save = Save {
+            version: inputs.set.metadata.resource_version.clone().unwrap_or_default(),
+            finishes: draft.is_finished() && !inputs.is_finished(),
+            status: draft.status,
+            extensions: draft.extensions,
+            verdicts,
+            events: draft.events,
         };
-        let prompt = self.decided || !self.events.is_empty() || notable(&self.status) != notable(self.stored);
-        let finishes = self.is_finished() && conditions::outcome(self.stored).is_none();
-        let forget = self.spent_ghosts();
-        let save = (self.status != *self.stored && !early && !expired).then(|| {
-            let version = self.set.metadata.resource_version.clone().unwrap_or_default();
-            let save =
-                Save { version, status: self.status, verdicts: self.verdicts, events: self.events, finishes };
-            (save, if prompt && !newborn { Urgency::Prompt } else { Urgency::Progress })
-        });
-        Outcome {
-            forget,
-            save,
-            requests,
-            more,
-            wake_at: self.wake_at,
-            warnings: self.warnings,
-            blocked: self.out.blocked,
-            complete: self.out.complete,
-            all_ready,
-            ahead,
-            jobs,
-        }
-    }
-
-    fn failure_policy(&self) -> Option<&'a FailurePolicy> {
-        self.policy.failure.as_deref()
-    }
-
-    fn uses(&self, strategy: RestartStrategy) -> bool {
-        self.failure_policy().is_some_and(|policy| policy.restart_strategy == strategy)
-    }
-
-    /// Whether `seconds` have passed since `start`. If not, a pass is due when they have.
-    fn has_passed(&mut self, start: Timestamp, seconds: impl Into<i64>) -> bool {
-        let end = after(start, seconds);
-        if end > self.now {
-            self.wake_at = Some(self.wake_at.map_or(end, |wake| wake.min(end)));
-        }
-        end <= self.now
+        (save, when)
+    });
+    PassResult {
+        save,
+        requests: actions.requests,
+        again: must_save_first || actions.has_more || starts == Starts::HeldWhileMatching,
+        wake_at: pending.wake_at,
+        warnings: report.warnings,
+        prunable_tombstones: if must_save_first { Vec::new() } else { stored.prunable_tombstones(inputs) },
+        failures_still_wanted: actions.failures_still_wanted,
+        all_ready: report.all_ready,
+        job_is_ahead: !stored.ahead.is_empty(),
     }
 }
 
-fn after(start: Timestamp, seconds: impl Into<i64>) -> Timestamp {
-    start.checked_add(SignedDuration::from_secs(seconds.into().max(0))).unwrap_or(Timestamp::MAX)
-}
-
-/// A limit from the spec. The schema or admission refuses negative ones.
-fn limit(value: Option<i32>) -> Option<u32> {
-    value.map(|value| u32::try_from(value).unwrap_or(0))
-}
-
-fn int32(count: impl TryInto<i32>) -> i32 {
-    count.try_into().unwrap_or(i32::MAX)
+/// `None` if the status need not be written by this pass.
+fn save_when(inputs: &Inputs<'_>, decision: &Decision<'_, '_>, has_requests: bool) -> Option<SaveWhen> {
+    let (draft, stored) = (&decision.draft, inputs.stored_status);
+    let same_extensions = inputs.stored_extensions.is_none_or(|stored| *stored == draft.extensions);
+    if draft.status == *stored && same_extensions {
+        return None;
+    }
+    if decision.must_save_first {
+        return Some(SaveWhen::Now);
+    }
+    let jobs: u32 = decision.state.ledger.entries.iter().map(|accounts| accounts.replicas()).sum();
+    // A status costs more the larger the set, and a large set moves all the time.
+    let paced = match inputs.settings.pace_progress {
+        true => SaveWhen::AfterPause(SignedDuration::from_millis(jobs.clamp(100, 1000).into())),
+        false => SaveWhen::Now,
+    };
+    if inputs.set.status.is_none() && has_requests {
+        // A small new set's first status waits the moment that it takes to create its children.
+        let is_quick = jobs as usize <= MAX_REQUESTS && inputs.children.write_failures.is_empty();
+        return (!is_quick).then_some(paced);
+    }
+    let notable = |status: &JobSetStatus| {
+        (status.phase, status.current_in_place_restart_attempt, status.previous_in_place_restart_attempt)
+    };
+    if !draft.events.is_empty() || notable(&draft.status) != notable(stored) {
+        return Some(SaveWhen::Now);
+    }
+    let restarts_in_place = inputs.uses(RestartStrategy::InPlaceRestart)
+        && stored.previous_in_place_restart_attempt.is_some()
+        && decision.pending.is_at_barrier();
+    Some(if restarts_in_place { SaveWhen::AfterPause(PAUSE_AT_BARRIER) } else { paced })
 }

@@ -1,72 +1,73 @@
-//! `dependsOn` and `InOrder`: which entries may start.
+//! `dependsOn` and `InOrder`: which replicated Jobs may start.
 
 use jobset_api::DependencyStatus;
 
-use super::Pass;
+use super::inputs::Inputs;
+use super::state::SetState;
 
-/// Something that an entry waits for.
+/// Another replicated Job, and the state that it has yet to reach.
 #[derive(Clone, Copy)]
-pub(super) struct Gate<'a> {
+pub(super) struct Blocker<'a> {
     pub(super) name: &'a str,
-    /// `None` if there is no such entry.
-    pub(super) entry: Option<usize>,
-    pub(super) state: DependencyStatus,
+    /// `None` if the set has none of that name.
+    pub(super) position: Option<usize>,
+    pub(super) status: DependencyStatus,
 }
 
-impl<'a> Pass<'a> {
-    pub(super) fn is_past_tolerance(&self, at: usize) -> bool {
-        self.ledger.entries[at].failed() > self.survey.entries[at].tolerated
-    }
+fn has_reached(state: &SetState<'_>, position: usize, status: DependencyStatus) -> bool {
+    let ready = match status {
+        DependencyStatus::Ready => state.replicated_jobs[position].counts.ready,
+        DependencyStatus::Complete => 0,
+    };
+    !state.is_past_tolerance(position) && ready >= state.ledger.entries[position].open()
+}
 
-    fn has_reached(&self, at: usize, state: DependencyStatus) -> bool {
-        let accounts = &self.ledger.entries[at];
-        let ready = if state == DependencyStatus::Ready { self.survey.entries[at].tally.ready } else { 0 };
-        !self.is_past_tolerance(at) && ready + accounts.completed() + accounts.failed() >= accounts.replicas()
-    }
+pub(super) fn has_started(state: &SetState<'_>, position: usize) -> bool {
+    has_reached(state, position, DependencyStatus::Ready)
+}
 
-    pub(super) fn has_started(&self, at: usize) -> bool {
-        self.has_reached(at, DependencyStatus::Ready)
-    }
+/// Whether some of its indexes have yet to be created or resumed.
+pub(super) fn has_jobs_to_start(state: &SetState<'_>, position: usize) -> bool {
+    state.replicated_jobs[position].counts.running < state.ledger.entries[position].open()
+}
 
-    fn unmet_dependencies(&self, at: usize) -> impl Iterator<Item = Gate<'a>> {
-        let gates = self.survey.entries[at].spec.depends_on.iter().map(|dependency| Gate {
-            name: &dependency.name,
-            entry: self.survey.position(&dependency.name),
-            state: dependency.status,
-        });
-        gates.filter(|gate| gate.entry.is_none_or(|other| !self.has_reached(other, gate.state)))
-    }
+fn unmet_dependencies<'a>(state: &SetState<'a>, position: usize) -> impl Iterator<Item = Blocker<'a>> {
+    let blockers = state.replicated_jobs[position].spec.depends_on.iter().map(|dependency| Blocker {
+        name: &dependency.name,
+        position: state.position(&dependency.name),
+        status: dependency.status,
+    });
+    blockers.filter(|blocker| blocker.position.is_none_or(|other| !has_reached(state, other, blocker.status)))
+}
 
-    /// For each entry, the first thing that keeps its Jobs from being created or resumed.
-    pub(super) fn gates(&self) -> Vec<Option<Gate<'a>>> {
-        // A suspended set creates all of its Jobs, so that a queue can see what it needs.
-        let in_order = self.set.spec.starts_in_order() && !self.set.spec.is_suspended();
-        let first_unstarted = (0..self.survey.entries.len()).find(|at| in_order && !self.has_started(*at));
-        let gate = |at| {
-            let earlier = first_unstarted.filter(|first| *first < at).map(|first| Gate {
-                name: &self.survey.entries[first].spec.name,
-                entry: Some(first),
-                state: DependencyStatus::Ready,
-            });
-            earlier.or_else(|| self.unmet_dependencies(at).next())
-        };
-        (0..self.survey.entries.len()).map(gate).collect()
-    }
-
-    /// For each entry, whether it waits for something that failed indexes have put out of reach.
-    pub(super) fn stranded(&self) -> Vec<bool> {
-        let (mut stranded, mut hopeless) = (Vec::new(), Vec::new());
-        let mut after_hopeless = false;
-        for (at, (entry, accounts)) in self.survey.entries.iter().zip(&self.ledger.entries).enumerate() {
-            let lost = |other: usize| self.is_past_tolerance(other) || hopeless.get(other) == Some(&true);
-            let waits =
-                after_hopeless || self.unmet_dependencies(at).any(|gate| gate.entry.is_some_and(lost));
-            let to_start =
-                accounts.completed() + accounts.failed() + entry.tally.running < accounts.replicas();
-            stranded.push(waits);
-            hopeless.push(waits && to_start);
-            after_hopeless |= self.set.spec.starts_in_order() && self.is_past_tolerance(at);
+/// For each replicated Job, the first thing that keeps its Jobs from being created or resumed.
+pub(super) fn blockers<'a>(inputs: &Inputs<'_>, state: &SetState<'a>) -> Vec<Option<Blocker<'a>>> {
+    // A suspended set creates all of its Jobs, so that a queue can see what it needs.
+    let in_order = inputs.set.spec.starts_in_order() && !inputs.is_suspended();
+    let mut first_unstarted = None;
+    let mut blockers = Vec::with_capacity(state.replicated_jobs.len());
+    for (position, replicated_job) in state.replicated_jobs.iter().enumerate() {
+        blockers.push(first_unstarted.or_else(|| unmet_dependencies(state, position).next()));
+        if in_order && first_unstarted.is_none() && !has_started(state, position) {
+            let name = &replicated_job.spec.name;
+            first_unstarted =
+                Some(Blocker { name, position: Some(position), status: DependencyStatus::Ready });
         }
-        stranded
     }
+    blockers
+}
+
+/// For each replicated Job, whether it waits for something that failed indexes have put out of reach.
+pub(super) fn blocked_for_good(inputs: &Inputs<'_>, state: &SetState<'_>) -> Vec<bool> {
+    let (mut blocked, mut never_starts) = (Vec::new(), Vec::new());
+    let mut earlier_failed_in_order = false;
+    for position in 0..state.replicated_jobs.len() {
+        let is_lost = |other: usize| state.is_past_tolerance(other) || never_starts.get(other) == Some(&true);
+        let is_blocked = earlier_failed_in_order
+            || unmet_dependencies(state, position).any(|blocker| blocker.position.is_some_and(is_lost));
+        blocked.push(is_blocked);
+        never_starts.push(is_blocked && has_jobs_to_start(state, position));
+        earlier_failed_in_order |= inputs.set.spec.starts_in_order() && state.is_past_tolerance(position);
+    }
+    blocked
 }

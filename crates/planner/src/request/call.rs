@@ -1,14 +1,15 @@
 //! Requests as HTTP calls.
 
-use jobset_api::{JobSet, keys};
+use jobset_api::{ExtendedJobSet, JobSet, SpecExtensions, StatusExtensions, keys};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{JobEdit, Reply, Request, TRACKING_FINALIZER};
+use crate::observed::EventList;
 use crate::{Child, JobRef, Pod};
 
 /// A kind of object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the names are Kubernetes' kinds")]
 pub enum Kind {
@@ -17,6 +18,7 @@ pub enum Kind {
     Pod,
     Service,
     PersistentVolumeClaim,
+    Event,
 }
 
 /// An HTTP method, and for a patch its content type.
@@ -43,6 +45,8 @@ pub struct Call {
     pub path: String,
     /// The `labelSelector` parameter, not yet URL-encoded.
     pub selector: Option<String>,
+    /// The `fieldSelector` parameter, likewise.
+    pub field_selector: Option<String>,
     /// The JSON body.
     pub body: Option<Value>,
 }
@@ -61,6 +65,7 @@ impl Request {
                 Pod => ("api/v1", "pods"),
                 Service => ("api/v1", "services"),
                 PersistentVolumeClaim => ("api/v1", "persistentvolumeclaims"),
+                Event => ("api/v1", "events"),
             };
             let slash = if tail.is_empty() { "" } else { "/" };
             Call {
@@ -68,6 +73,7 @@ impl Request {
                 kind,
                 path: format!("/{api}/namespaces/{namespace}/{plural}{slash}{}", escape(tail)),
                 selector: None,
+                field_selector: None,
                 body,
             }
         };
@@ -84,7 +90,7 @@ impl Request {
                     "apiVersion": "jobset.x-k8s.io/v1alpha2",
                     "kind": "JobSet",
                     "metadata": {"name": name, "namespace": namespace, "uid": uid, "resourceVersion": save.version},
-                    "status": save.status,
+                    "status": save.whole_status(),
                 })),
             )),
             Self::DeleteSet(version) => call(
@@ -141,6 +147,13 @@ impl Request {
             Self::ReleasePod(_, pod) => {
                 call(StrategicPatch, Pod, &pod.name, Some(release(&pod.uid, TRACKING_FINALIZER)))
             }
+            Self::DeletePod(_, pod) => {
+                call(Delete, Pod, &pod.name, Some(json!({"preconditions": {"uid": pod.uid}})))
+            }
+            Self::FindRefusedPod(job) => Call {
+                field_selector: Some(format!("involvedObject.uid={},reason=FailedCreate", job.uid)),
+                ..call(Get, Event, "", None)
+            },
             Self::ForceDeletePod(_, pod) => call(
                 Delete,
                 Pod,
@@ -157,7 +170,10 @@ impl Request {
     pub fn decode(&self, body: &[u8]) -> Reply {
         use serde_json::from_slice;
         let reply = match self {
-            Self::GetSet => from_slice(body).map(Reply::Set),
+            Self::GetSet => from_slice(body).map(set_reply),
+            Self::FindRefusedPod(_) => {
+                from_slice(body).map(|list: EventList| Reply::LatestEvent(list.latest()))
+            }
             Self::SaveStatus(_) => {
                 from_slice(body).map(|set: Versioned| Reply::Version(set.metadata.resource_version))
             }
@@ -177,9 +193,18 @@ impl Request {
             | Self::ReleaseJob(_)
             | Self::DeletePods(_)
             | Self::ReleasePod(..)
+            | Self::DeletePod(..)
             | Self::ForceDeletePod(..) => Ok(Reply::Done),
         };
         reply.unwrap_or_else(|error| Reply::Failed(format!("unreadable answer: {error}")))
+    }
+}
+
+fn set_reply(set: ExtendedJobSet) -> Reply {
+    if set.spec == SpecExtensions::default() && set.status == StatusExtensions::default() {
+        Reply::Set(Box::new(set.base))
+    } else {
+        Reply::ExtendedSet(Box::new(set))
     }
 }
 

@@ -1,16 +1,20 @@
 //! What a pass asks of the API server, and the answers.
 
 mod call;
+mod reply;
 
 use std::sync::Arc;
 
-use jobset_api::{JobSet, JobSetStatus};
+use jobset_api::{JobSet, JobSetStatus, StatusExtensions, names};
+use serde::Serialize;
 use serde_json::Value;
 
 pub use call::{Call, Kind, Verb};
+pub use reply::{Refusal, Reply};
 
 pub use crate::build::{NewJob, Resume};
-use crate::{Child, Claim, Event, Job, JobRef, Pod, PodRef, Service, Uid, Verdict};
+use crate::cache::Target;
+use crate::{Event, JobRef, PodRef, Uid, Verdict};
 
 pub(crate) const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 
@@ -19,7 +23,7 @@ pub(crate) const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Request {
-    /// Reads the set past the cache. [`Reply::Set`].
+    /// Reads the set past the cache. [`Reply::Set`] or [`Reply::ExtendedSet`].
     GetSet,
     /// Replaces the status, if the set is still at the version that was planned from. [`Reply::Version`].
     SaveStatus(Box<Save>),
@@ -61,6 +65,53 @@ pub enum Request {
     ReleasePod(Uid, PodRef),
     /// Deletes a pod of the Job with this UID with no grace period. [`Reply::Done`].
     ForceDeletePod(Uid, PodRef),
+    /// Gracefully deletes a pod that the Job with this UID has orphaned. [`Reply::Done`].
+    DeletePod(Uid, PodRef),
+    /// Lists a Job's `FailedCreate` Events. [`Reply::LatestEvent`].
+    FindRefusedPod(JobRef),
+}
+
+impl Request {
+    /// What it writes to, as far as a failure is remembered.
+    pub(crate) fn targets(&self, set: &JobSet) -> Vec<Target> {
+        match self {
+            Self::CreateService(_) | Self::GetService(_) => {
+                vec![Target::Owned(Kind::Service, names::subdomain(set).into())]
+            }
+            Self::GetClaim(name, _) | Self::CreateClaim(name, _) => {
+                vec![Target::Owned(Kind::PersistentVolumeClaim, name.clone())]
+            }
+            Self::CreateJob(job) => vec![Target::NewJob(job.name.clone())],
+            Self::EditJob(job, _) | Self::DeleteJob(job) | Self::ReleaseJob(job) => {
+                vec![Target::Job(job.uid.clone())]
+            }
+            Self::ResumeJob(resume, _) | Self::OpenJob(resume) => vec![Target::Job(resume.job.uid.clone())],
+            Self::DeletePods(jobs) => jobs.iter().cloned().map(Target::Pods).collect(),
+            Self::ReleasePod(job, _) | Self::DeletePod(job, _) | Self::ForceDeletePod(job, _) => {
+                vec![Target::Pods(job.clone())]
+            }
+            Self::GetSet
+            | Self::SaveStatus(_)
+            | Self::DeleteSet(_)
+            | Self::GetJob(_)
+            | Self::CheckDrained(_)
+            | Self::ListEvidence(_)
+            | Self::ListPods
+            | Self::FindRefusedPod(_) => Vec::new(),
+        }
+    }
+
+    /// Whether it would do harm if the cached set were out of date.
+    pub(crate) fn starts_or_stops_pods(&self) -> bool {
+        use JobEdit::{Scale, Suspend};
+        matches!(
+            self,
+            Self::CreateJob(_)
+                | Self::OpenJob(_)
+                | Self::EditJob(_, Suspend | Scale(_))
+                | Self::DeletePod(..)
+        )
+    }
 }
 
 /// A change to a Job that needs no knowledge of the rest of it.
@@ -87,6 +138,8 @@ pub struct Save {
     pub version: String,
     /// The status.
     pub status: JobSetStatus,
+    /// The keys of the status that `status` has no fields for.
+    pub extensions: StatusExtensions,
     /// The verdicts that it records.
     pub verdicts: Vec<Verdict>,
     pub(crate) events: Vec<Event>,
@@ -94,66 +147,16 @@ pub struct Save {
     pub(crate) finishes: bool,
 }
 
-/// The answer to a [`Request`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Reply {
-    /// Success, with nothing worth reading.
-    Done,
-    /// The set's new resourceVersion.
-    Version(String),
-    /// The set.
-    Set(Box<JobSet>),
-    /// A Job.
-    Job(Box<Child<Job>>),
-    /// A whole object.
-    Object(Value),
-    /// Pods.
-    Pods(Vec<Pod>),
-    /// A Service.
-    Service(Child<Service>),
-    /// A claim.
-    Claim(Child<Claim>),
-    /// The server said no, with this message, and did nothing.
-    Refused(Refusal, String),
-    /// An error after which the request may or may not have taken effect.
-    Failed(String),
-}
-
-/// Why the server said no.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Refusal {
-    /// The object, or its namespace, does not exist.
-    NotFound,
-    /// The name is taken.
-    AlreadyExists,
-    /// A precondition on the version or the UID failed.
-    Conflict,
-    /// The object did not pass validation.
-    Invalid,
-    /// The object is too large to store.
-    TooLarge,
-    /// Quota, permissions or an admission webhook.
-    Denied,
-}
-
-impl Reply {
-    /// Classifies an HTTP error by its code and the reason and message of its Status.
-    pub fn from_error(code: u16, reason: &str, message: &str) -> Self {
-        let refusal = match code {
-            404 => Refusal::NotFound,
-            409 if reason == "AlreadyExists" => Refusal::AlreadyExists,
-            409 => Refusal::Conflict,
-            422 => Refusal::Invalid,
-            413 => Refusal::TooLarge,
-            // etcd's size limit reaches clients as an internal error.
-            500 if message.contains("request is too large") || message.contains("larger than max") => {
-                Refusal::TooLarge
-            }
-            400 | 403 | 405 => Refusal::Denied,
-            _ => return Self::Failed(message.into()),
-        };
-        Self::Refused(refusal, message.into())
+impl Save {
+    /// The status as it is stored.
+    pub(crate) fn whole_status(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            status: &'a JobSetStatus,
+            #[serde(flatten)]
+            extensions: &'a StatusExtensions,
+        }
+        Whole { status: &self.status, extensions: &self.extensions }
     }
 }

@@ -1,22 +1,19 @@
 //! One set, its children, and the passes over them.
 
-pub(crate) mod jobs;
-pub(crate) mod known;
-mod observe;
-pub(crate) mod pods;
-mod setback;
-mod settle;
+mod answers;
+mod plan;
+mod refusals;
+mod watch;
 
 use std::collections::BTreeSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use jobset_api::{JobSet, Phase};
+use jobset_api::{JobSet, Phase, SpecExtensions, StatusExtensions};
 
-use self::known::{Known, KnownJob, Subject};
-use crate::pass::{self, Urgency};
-use crate::{Event, JobEdit, JobRef, Request, Save, Settings, Uid, Verdict};
+use crate::cache::{Children, Target};
+use crate::pass::ParsedSpec;
+use crate::{Event, Kind, Request, Save, Uid, Verdict, owned};
 
 /// One set and its children, as the watches and the answers to our own requests show them.
 ///
@@ -25,52 +22,56 @@ use crate::{Event, JobEdit, JobRef, Request, Save, Settings, Uid, Verdict};
 #[derive(Debug, Default)]
 pub struct Tracker {
     set: Option<Arc<JobSet>>,
-    known: Known,
-    doubt: Doubt,
-    /// The set is being deleted at our request, or a read has found it gone.
+    /// Absent while empty, as it is in most sets.
+    spec_extensions: Option<Box<SpecExtensions>>,
+    /// `None` under a driver that knows only the released status, and would not store these.
+    status_extensions: Option<StatusExtensions>,
+    /// Made by the first pass after the spec changes.
+    parsed: Option<Box<ParsedSpec>>,
+    children: Children,
+    live_read: LiveRead,
+    /// The set is being deleted at our request, or another has taken its name.
     retired: bool,
     passes: u64,
-    running: Option<Box<Running>>,
+    pass: Option<Box<PassInFlight>>,
     /// A status write that reported an error; it may have been stored all the same.
-    unconfirmed: Option<Box<Save>>,
+    unconfirmed_save: Option<Box<Save>>,
     /// When the status was last written, or the first pass was made.
-    paced_from: Option<Timestamp>,
+    last_saved: Option<Timestamp>,
     recovering_since: Option<Timestamp>,
     /// Digests of the standing warnings that have been sent.
-    warned: Vec<u64>,
+    sent_warnings: Vec<u64>,
 }
 
-/// Whether the cached set has to be checked against the server.
+/// When the cached set has to be read again from the server, from least to most binding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Doubt {
+enum LiveRead {
     #[default]
-    None,
+    NotNeeded,
     /// A Job has appeared. If its attempt is later than the status knows of, the set may be out of
     /// date, and an outcome of the earlier attempt would pass for this Job's.
-    IfAhead,
+    IfJobIsAhead,
     /// A Job has vanished, or another leader has acted. If the set is out of date, starting a Job
     /// could run it twice, or run it in a suspended set. Suspending or scaling one could kill its pods.
-    BeforeStarting,
+    BeforeStartingOrStopping,
     /// A status write has failed.
     Now,
 }
 
-/// The pass that is under way.
 #[derive(Debug, Default)]
-struct Running {
+struct PassInFlight {
     next: Option<Next>,
     wake_at: Option<Timestamp>,
     all_ready: bool,
-    /// No request had been refused when it began.
-    unhindered: bool,
+    began_with_write_failures: bool,
     /// Objects whose deletion the watch has shown, so that a slower answer does not bring them back.
     deleted: BTreeSet<Uid>,
-    /// The entries that have had a Job refused.
-    narrowed: BTreeSet<Arc<str>>,
+    /// The replicated Jobs that have had a Job refused.
+    refused_replicated_jobs: BTreeSet<Arc<str>>,
     /// The reasons of the refusals that have had their Event.
-    reported: Vec<&'static str>,
-    /// A doubt that arose after the set was last asked for.
-    doubt: Doubt,
+    reported_reasons: Vec<&'static str>,
+    /// A need that arose after the set was last asked for.
+    live_read: LiveRead,
 }
 
 /// Why a set needs a pass, from least to most pressing.
@@ -139,130 +140,63 @@ impl Tracker {
         self.set.as_ref()
     }
 
-    /// Whether it has no Jobs, pods or Service. A tracker with neither these nor a set can be dropped.
+    /// Whether it has no Jobs, pods or watched objects. A tracker with neither these nor a set can be dropped.
     pub fn is_childless(&self) -> bool {
-        self.known.jobs.values().all(|known| known.gone)
-            && self.known.pods.values().all(|pods| pods.present.is_empty())
-            && self
-                .known
-                .service
-                .as_ref()
-                .is_none_or(|service| matches!(service.holder, known::Holder::Foreign { .. }))
+        let children = &self.children;
+        children.jobs.values().all(|cached| cached.is_tombstone())
+            && children.pods.values().all(|pods| pods.present.is_empty())
+            && !children.owned.iter().any(|object| object.is_ours() && owned::is_watched(object.kind))
     }
 
     /// This process has just become the leader, and its caches may be behind the last one's writes.
     pub fn take_over(&mut self) -> Option<Change> {
-        self.doubt(Doubt::BeforeStarting);
+        self.require_live_read(LiveRead::BeforeStartingOrStopping);
         Some(Change::Progress)
-    }
-
-    /// Starts a pass.
-    pub fn plan(&mut self, settings: &Settings, now: Timestamp) -> Plan {
-        self.passes += 1;
-        let running = self.running.insert(Box::default());
-        let active = |set: &&Arc<JobSet>| {
-            set.metadata.deletion_timestamp.is_none() && !set.spec.is_managed_elsewhere()
-        };
-        let Some(set) = self.set.as_ref().filter(active).filter(|_| !self.retired) else {
-            return Plan::default();
-        };
-        let check = Plan { requests: vec![Request::GetSet], events: Vec::new() };
-        if self.doubt == Doubt::Now {
-            return check;
-        }
-
-        self.known.jobs.sum_up();
-        let mut outcome = pass::run(set, &self.known, settings, now);
-        let starts_or_stops = |request: &Request| {
-            use {JobEdit::*, Request::*};
-            matches!(request, CreateJob(_) | OpenJob(_) | EditJob(_, Suspend | Scale(_)))
-        };
-        if (self.doubt >= Doubt::IfAhead && outcome.ahead)
-            || (self.doubt == Doubt::BeforeStarting && outcome.requests.iter().any(starts_or_stops))
-        {
-            return check;
-        }
-        for name in &outcome.forget {
-            if let Some(known) = self.known.jobs.remove(name) {
-                self.known.tidy_pods(&known.job.id.uid);
-            }
-        }
-        self.known.setbacks.retain(|subject, _| !outcome.complete || outcome.blocked.contains(subject));
-        (running.wake_at, running.all_ready) = (outcome.wake_at, outcome.all_ready);
-        running.unhindered = self.known.setbacks.is_empty();
-        running.next = outcome.more.then_some(Next::Now);
-
-        let paced_from = *self.paced_from.get_or_insert(now);
-        if let Some((save, urgency)) = outcome.save {
-            // A status costs more the larger the set, and a large set moves all the time.
-            let pace = SignedDuration::from_millis(outcome.jobs.clamp(100, 1000).into());
-            let due = paced_from.checked_add(pace).unwrap_or(now);
-            if settings.pace_progress && urgency == Urgency::Progress && (paced_from..due).contains(&now) {
-                running.wake_at = Some(running.wake_at.map_or(due, |wake| wake.min(due)));
-            } else {
-                outcome.requests.insert(0, Request::SaveStatus(Box::new(save)));
-            }
-        }
-
-        let digest = |event: &Event| {
-            let mut hasher = DefaultHasher::new();
-            event.hash(&mut hasher);
-            hasher.finish()
-        };
-        let sent = std::mem::replace(&mut self.warned, outcome.warnings.iter().map(digest).collect());
-        outcome.warnings.retain(|event| !sent.contains(&digest(event)));
-        Plan { requests: outcome.requests, events: outcome.warnings }
     }
 
     /// Ends the pass. Besides what [`Next`] says, a pass is due at the time, if there is one.
     pub fn finish(&mut self) -> (Next, Option<Timestamp>) {
-        self.running
-            .take()
-            .map_or((Next::Idle, None), |running| (running.next.unwrap_or(Next::Idle), running.wake_at))
+        match self.pass.take() {
+            Some(pass) => (pass.next.unwrap_or(Next::Idle), pass.wake_at),
+            None => (Next::Idle, None),
+        }
     }
 
-    /// The names of the Jobs and the Service that it wants and that something else holds. When such
+    /// The names that it wants for its Jobs and other objects, and that something else holds. When such
     /// an object is deleted, call [`Self::name_freed`].
-    pub fn wanted_names(&self) -> impl Iterator<Item = (crate::Kind, &str)> {
-        let jobs = self.known.setbacks.iter().filter_map(|(subject, setback)| match subject {
-            Subject::NewJob(name) if setback.name_taken => Some((crate::Kind::Job, &**name)),
-            _ => None,
+    pub fn wanted_names(&self) -> impl Iterator<Item = (Kind, &str)> {
+        let jobs = self.children.write_failures.iter().filter_map(|(target, failure)| match target {
+            Target::NewJob(name) => failure.name_taken.then_some((Kind::Job, &**name)),
+            Target::Owned(..) | Target::Job(_) | Target::Pods(_) => None,
         });
-        let service = self
-            .known
-            .service
-            .as_ref()
-            .filter(|service| matches!(service.holder, known::Holder::Foreign { .. }));
-        jobs.chain(service.map(|service| (crate::Kind::Service, service.name.as_str())))
+        let others = self.children.owned.iter().filter(|object| !object.is_ours());
+        jobs.chain(others.map(|object| (object.kind, object.name.as_str())))
     }
 
     /// One of [`Self::wanted_names`] is free.
-    pub fn name_freed(&mut self, kind: crate::Kind, name: &str) -> Option<Change> {
-        let freed = match kind {
-            crate::Kind::Job => self.known.setbacks.remove(&Subject::NewJob(name.into())).is_some(),
-            _ => self
-                .known
-                .service
-                .take_if(|s| s.name == name && matches!(s.holder, known::Holder::Foreign { .. }))
-                .is_some(),
+    pub fn name_freed(&mut self, kind: Kind, name: &str) -> Option<Change> {
+        let freed = if kind == Kind::Job {
+            self.children.write_failures.remove(&Target::NewJob(name.into())).is_some()
+        } else {
+            self.children.owned.remove_if(kind, |object| object.name == name && !object.is_ours())
         };
         freed.then_some(Change::Spec)
     }
 
-    fn job(&mut self, job: &JobRef) -> Option<&mut KnownJob> {
-        self.known.jobs.get_mut(&job.name).filter(|known| known.job.id.uid == job.uid)
-    }
-
-    fn doubt(&mut self, doubt: Doubt) {
-        self.doubt = self.doubt.max(doubt);
-        if let Some(running) = &mut self.running {
-            running.doubt = running.doubt.max(doubt);
+    fn require_live_read(&mut self, when: LiveRead) {
+        self.live_read = self.live_read.max(when);
+        if let Some(pass) = &mut self.pass {
+            pass.live_read = pass.live_read.max(when);
         }
     }
 
-    fn then(&mut self, next: Next) {
-        if let Some(running) = &mut self.running {
-            running.next = running.next.max(Some(next));
+    fn request_next_pass(&mut self, next: Next) {
+        if let Some(pass) = &mut self.pass {
+            pass.next = pass.next.max(Some(next));
         }
+    }
+
+    fn was_deleted_during_pass(&self, uid: &Uid) -> bool {
+        self.pass.as_ref().is_some_and(|pass| pass.deleted.contains(uid))
     }
 }

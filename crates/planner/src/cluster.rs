@@ -1,0 +1,130 @@
+//! What is known of the cluster beyond one set: its Nodes.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::observed::{Node, NodeSign};
+use crate::time::after;
+
+/// Kubernetes removes the pods of a deleted Node within a minute or two, and then it explains nothing.
+const DELETED_NODE_SECONDS: i64 = 3600;
+
+/// With fewer lost nodes than this, even a majority says nothing against the control plane.
+const MIN_LOST_FOR_OUTAGE: usize = 3;
+
+/// Facts that every set's pass may read. It stays empty where Nodes cannot be read.
+///
+/// Each change returns the names of the nodes that it concerns. The driver calls
+/// [`Tracker::node_changed`](crate::Tracker::node_changed) on the sets that have a pod on one of them.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct ClusterFacts {
+    nodes: BTreeMap<Arc<str>, CachedNode>,
+    not_ready: BTreeSet<Arc<str>>,
+    /// Only a Node that was seen to go counts as gone: the Node watch may be behind a new node's pods.
+    deleted: BTreeMap<Arc<str>, Timestamp>,
+    deleted_in_order: VecDeque<(Timestamp, Arc<str>)>,
+    /// One copy of each text, since all nodes have much the same conditions.
+    texts: HashSet<Arc<str>>,
+    sweep_texts_at: usize,
+    outage: bool,
+    outage_ended: Option<Timestamp>,
+}
+
+#[derive(Debug)]
+struct CachedNode {
+    not_ready_since: Option<Timestamp>,
+    signs: Box<[NodeSign]>,
+    listed: bool,
+}
+
+impl ClusterFacts {
+    /// Takes in a version of a Node.
+    pub fn apply_node(&mut self, node: Node, now: Timestamp) -> Vec<Arc<str>> {
+        let Node { name, ready, mut signs, .. } = node;
+        let earlier = self.nodes.remove(&name);
+        let earlier_signs = earlier.as_ref().map_or(&[][..], |earlier| &earlier.signs);
+        for sign in &mut signs {
+            // Most taints carry no time, and a condition's may be missing or come from a wrong clock.
+            let standing = earlier_signs.iter().find(|known| known.text == sign.text);
+            sign.since = standing.map_or(sign.since.min(now), |known| known.since);
+            sign.text = self.share(&sign.text);
+        }
+        let earlier_since = earlier.as_ref().and_then(|earlier| earlier.not_ready_since);
+        let not_ready_since = ready.err().map(|since| earlier_since.unwrap_or(since.min(now)));
+
+        let came_back = self.deleted.remove(&name).is_some();
+        let changed = came_back || not_ready_since != earlier_since || signs != earlier_signs;
+        if not_ready_since.is_some() {
+            self.not_ready.insert(name.clone());
+        } else {
+            self.not_ready.remove(&name);
+        }
+        self.nodes.insert(name.clone(), CachedNode { not_ready_since, signs: signs.into(), listed: true });
+        self.concerned(changed.then_some(name), now)
+    }
+
+    /// A Node has been deleted.
+    pub fn remove_node(&mut self, name: &str, now: Timestamp) -> Vec<Arc<str>> {
+        let Some((name, node)) = self.nodes.remove_entry(name) else { return Vec::new() };
+        self.not_ready.remove(&name);
+        let expired = |(at, _): &mut (Timestamp, Arc<str>)| after(*at, DELETED_NODE_SECONDS) <= now;
+        while let Some((_, oldest)) = self.deleted_in_order.pop_front_if(expired) {
+            self.deleted.remove(&oldest);
+        }
+        self.deleted.insert(name.clone(), node.not_ready_since.unwrap_or(now));
+        self.deleted_in_order.push_back((now, name.clone()));
+        self.concerned(Some(name), now)
+    }
+
+    /// The watch on Nodes starts to list them all again.
+    pub fn begin_relist(&mut self) {
+        for node in self.nodes.values_mut() {
+            node.listed = false;
+        }
+    }
+
+    /// That list has ended, so the Nodes that it did not show are gone.
+    pub fn end_relist(&mut self, now: Timestamp) -> Vec<Arc<str>> {
+        let unlisted = self.nodes.iter().filter(|(_, node)| !node.listed);
+        let unlisted: Vec<_> = unlisted.map(|(name, _)| name.clone()).collect();
+        unlisted.iter().flat_map(|name| self.remove_node(name, now)).collect()
+    }
+
+    /// The node that changed, and all lost ones if an outage has begun or ended with that.
+    fn concerned(&mut self, changed: Option<Arc<str>>, now: Timestamp) -> Vec<Arc<str>> {
+        let lost = self.not_ready.len();
+        let outage = lost >= MIN_LOST_FOR_OUTAGE && 2 * lost > self.nodes.len();
+        let mut names = Vec::from_iter(changed);
+        if outage != self.outage {
+            self.outage = outage;
+            self.outage_ended = (!outage).then_some(now);
+            names.extend(self.not_ready.iter().chain(self.deleted.keys()).cloned());
+        }
+        names
+    }
+
+    fn share(&mut self, text: &Arc<str>) -> Arc<str> {
+        if let Some(shared) = self.texts.get(text) {
+            return shared.clone();
+        }
+        // Sweeping at each doubling costs a constant for each text, and bounds the unused ones.
+        if self.texts.len() >= self.sweep_texts_at {
+            self.texts.retain(|text| Arc::strong_count(text) > 1);
+            self.sweep_texts_at = 2 * self.texts.len() + 64;
+        }
+        self.texts.insert(text.clone());
+        text.clone()
+    }
+
+    /// Since when a node has not been ready, or has been gone.
+    #[expect(dead_code, reason = "no verdict reads Nodes yet")]
+    pub(crate) fn lost_since(&self, node: &str) -> Option<Timestamp> {
+        match self.nodes.get(node) {
+            Some(node) => node.not_ready_since,
+            None => self.deleted.get(node).copied(),
+        }
+    }
+}

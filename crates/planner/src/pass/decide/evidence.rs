@@ -1,0 +1,87 @@
+//! Which of a Job's pods stand for its failure.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use jobset_policy::PodEvidence;
+
+use crate::cache::JobPods;
+use crate::{Pod, PodPhase};
+
+/// How long the Job controller may take to count a container's restart, with room for two clocks.
+const REACTION: SignedDuration = SignedDuration::from_mins(5);
+
+/// The latest failure at each pod index that has not run healthily since, earliest first.
+pub(super) fn gather(pods: &JobPods, job_reason: &str, failed_at: Timestamp) -> Vec<PodEvidence> {
+    let mut by_index: BTreeMap<Option<u32>, Vec<&Pod>> = BTreeMap::new();
+    for pod in pods.with_deleted() {
+        by_index.entry(pod.index).or_default().push(pod);
+    }
+
+    let mut failed: Vec<(&Pod, &PodEvidence)> = Vec::new();
+    for (index, pods) in by_index {
+        let age = |pod: &Pod| (pod.created, pod.version);
+        let healthy = pods.iter().filter(|pod| pod.ran).map(|pod| pod.created).max();
+        let failures = pods.into_iter().filter_map(|pod| Some((pod, pod.failure.as_deref()?)));
+        if index.is_some() {
+            // A failed pod is replaced only after a backoff, so one of the same second came before it.
+            failed.extend(
+                failures.filter(|(pod, _)| Some(pod.created) >= healthy).max_by_key(|(pod, _)| age(pod)),
+            );
+        } else {
+            // With no indexes, any pod that was created after a failure and ran has taken its place.
+            failed.extend(
+                failures.filter(|(_, failure)| healthy.is_none_or(|created| created <= failure.time)),
+            );
+        }
+    }
+
+    // Under `OnFailure` it is a container's restart that spends the backoff limit, so the culprit
+    // is running again. Those that were running before the last fatal exit had recovered.
+    let last_fatal_exit = failed.iter().filter_map(|(pod, failure)| {
+        let fatal = failure.disruption.is_some() || (pod.phase == PodPhase::Failed && !pod.stopping);
+        let restarted = failure.exits.iter().filter(|exit| exit.running_since.is_some());
+        restarted.map(|exit| exit.time).chain(fatal.then_some(failure.time)).max()
+    });
+    let last_fatal_exit = last_fatal_exit.max();
+    // The real cause may have left no trace, as when a pod is deleted by hand.
+    let recent = |since| failed_at.duration_since(since) <= REACTION;
+    let counts =
+        |since| job_reason == "BackoffLimitExceeded" && Some(since) >= last_fatal_exit && recent(since);
+
+    let mut evidence: Vec<_> = failed.into_iter().map(|(_, failure)| failure.clone()).collect();
+    evidence.retain_mut(|pod| {
+        pod.exits.retain(|exit| exit.running_since.is_none_or(counts));
+        !pod.exits.is_empty() || pod.disruption.is_some() || pod.obstacle.is_some()
+    });
+    evidence.sort_by(|a, b| {
+        (a.time, a.disruption.is_none(), &a.pod).cmp(&(b.time, b.disruption.is_none(), &b.pod))
+    });
+    evidence
+}
+
+/// Adds the pods that cannot start, and returns what the first of them says.
+pub(super) fn add_obstacles(
+    pods: &JobPods,
+    evidence: &mut Vec<PodEvidence>,
+    time: Timestamp,
+) -> Option<String> {
+    let live = pods.existing().filter(|pod| pod.is_live());
+    let mut stuck: Vec<_> = live.filter_map(|pod| Some((pod, pod.obstacle.as_deref()?))).collect();
+    stuck.sort_by_key(|(pod, obstacle)| (obstacle.is_routine(), pod.index, &pod.id.name));
+    let failed = evidence.len();
+    for (pod, obstacle) in &stuck {
+        let obstacle = Some(obstacle.reason.clone());
+        match evidence[..failed].iter_mut().find(|known| known.pod == *pod.id.name) {
+            Some(known) => known.obstacle = obstacle,
+            None => evidence.push(PodEvidence {
+                pod: pod.id.name.to_string(),
+                node: pod.node.as_deref().map(Into::into),
+                time,
+                obstacle,
+                ..PodEvidence::default()
+            }),
+        }
+    }
+    stuck.first().map(|(_, obstacle)| obstacle.message.clone()).filter(|message| !message.is_empty())
+}

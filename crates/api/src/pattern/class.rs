@@ -1,6 +1,10 @@
 //! Character classes, written out as the inside of a Rust class.
 
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
 use super::PatternError;
+use super::fold;
 use super::scanner::Scanner;
 
 /// The size of a class of all characters, or all but a few ASCII ones.
@@ -28,7 +32,7 @@ pub(super) struct Class {
 
 impl Class {
     /// The code points from `low` to `high`, less the surrogates, which no text holds.
-    pub(super) fn range(low: u32, high: u32) -> Self {
+    pub(super) fn range(low: u32, high: u32, fold: bool) -> Self {
         let size = match high {
             ..0x80 => 1,
             _ if low == high => 4,
@@ -38,26 +42,28 @@ impl Class {
             (char::from_u32(low).unwrap_or('\u{E000}'), char::from_u32(high).unwrap_or('\u{D7FF}'));
         let items = if low > high {
             NOTHING.into()
+        } else if fold {
+            fold::range(low, high)
         } else {
-            format!(r"\x{{{:X}}}-\x{{{:X}}}", u32::from(low), u32::from(high))
+            fold::write_range(low, high)
         };
         Self { items, size }
     }
 
     /// Reads a class from after its `[`.
-    pub(super) fn bracketed(scanner: &mut Scanner) -> Result<Self, PatternError> {
+    pub(super) fn bracketed(scanner: &mut Scanner, fold: bool) -> Result<Self, PatternError> {
         let negated = scanner.eat("^");
         let mut class = Self::default();
         // A `]` that comes first is a member.
         while class.items.is_empty() || !scanner.eat("]") {
-            let item = Self::item(scanner)?;
+            let item = Self::item(scanner, fold)?;
             class.items += &item.items;
             class.size += item.size;
         }
         Ok(class.negated_if(negated))
     }
 
-    fn item(scanner: &mut Scanner) -> Result<Self, PatternError> {
+    fn item(scanner: &mut Scanner, fold: bool) -> Result<Self, PatternError> {
         let mut ahead = *scanner;
         if let Some(name) = ahead.eat("[:").then(|| ahead.until(":]")).flatten() {
             *scanner = ahead;
@@ -65,9 +71,9 @@ impl Class {
             if !POSIX_NAMES.contains(&name) {
                 return Err(PatternError::new("unknown [:name:] class"));
             }
-            return Ok(Self { items: format!("[:{name}:]"), size: 4 }.negated_if(negated));
+            return Ok(Self { items: format!("[:{name}:]"), size: 4 }.folded_if(fold).negated_if(negated));
         }
-        if let Some(class) = Self::escaped(scanner)? {
+        if let Some(class) = Self::escaped(scanner, fold)? {
             return Ok(class);
         }
         let low = scanner.code_point()?;
@@ -75,11 +81,11 @@ impl Class {
         if high < low {
             return Err(PatternError::new("a range in a class runs backwards"));
         }
-        Ok(Self::range(low, high))
+        Ok(Self::range(low, high, fold))
     }
 
     /// Reads `\d`, `\pL` or the like, if that comes next.
-    pub(super) fn escaped(scanner: &mut Scanner) -> Result<Option<Self>, PatternError> {
+    pub(super) fn escaped(scanner: &mut Scanner, fold: bool) -> Result<Option<Self>, PatternError> {
         let mut ahead = *scanner;
         let (Some('\\'), Some(letter)) = (ahead.next(), ahead.next()) else { return Ok(None) };
         let ascii = |items: &str| Self { items: items.into(), size: 4 };
@@ -102,7 +108,7 @@ impl Class {
             _ => return Ok(None),
         };
         *scanner = ahead;
-        Ok(Some(class.negated_if(negated)))
+        Ok(Some(class.folded_if(fold).negated_if(negated)))
     }
 
     /// Go has categories and scripts, but none of the other properties that Rust knows.
@@ -112,13 +118,28 @@ impl Class {
         if name.starts_with("is") || !name.bytes().all(|byte| byte.is_ascii_alphabetic()) {
             return None;
         }
-        let items = match name.as_str() {
-            "cs" | "surrogate" => NOTHING.into(),
-            _ => (["gc", "sc"].into_iter())
-                .map(|property| format!(r"\p{{{property}={name}}}"))
-                .find(|items| regex_syntax::parse(items).is_ok())?,
+        // A lookup builds the whole class, and a request can hold 300,000 names. Only real ones are kept.
+        static KNOWN: LazyLock<Mutex<HashMap<String, String>>> = LazyLock::new(Mutex::default);
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let items = match known.get(&name) {
+            Some(items) => items.clone(),
+            None if name == "cs" || name == "surrogate" => NOTHING.into(),
+            None => {
+                let spellings = ["gc", "sc"].map(|property| format!(r"\p{{{property}={name}}}"));
+                let items = spellings.into_iter().find(|items| regex_syntax::parse(items).is_ok())?;
+                known.insert(name, items.clone());
+                items
+            }
         };
         Some(Self { items, size: UNICODE_SIZE })
+    }
+
+    /// Adds the other cases of a named class's members. As in Go, that comes before any negation.
+    fn folded_if(mut self, fold: bool) -> Self {
+        if fold {
+            self.items = fold::named(&self.items);
+        }
+        self
     }
 
     fn negated_if(self, negated: bool) -> Self {

@@ -5,12 +5,15 @@
 //! parsed by Go's rules, and written out again in a form that leaves nothing to interpretation.
 
 mod class;
+mod fold;
 mod parser;
 mod scanner;
 #[cfg(test)]
 mod tests;
 
 use regex::{Regex, RegexBuilder};
+
+use self::parser::Purpose;
 
 /// The longest pattern.
 pub(crate) const MAX_BYTES: usize = 4096;
@@ -38,15 +41,16 @@ pub fn check(pattern: &str) -> Result<(), PatternError> {
     size(pattern).map(drop)
 }
 
-/// Checks a pattern, and estimates what compiling it costs.
+/// Checks a pattern, and estimates what compiling it costs: about 1 µs a unit in a release build.
 #[doc(hidden)]
 pub fn size(pattern: &str) -> Result<usize, PatternError> {
-    parser::translate(pattern).map(|piece| BASE_SIZE + piece.size)
+    parser::translate(pattern, Purpose::Measure).map(|piece| BASE_SIZE + piece.size)
 }
 
 /// Compiles a pattern. It succeeds whenever [`check`] does.
 pub fn compile(pattern: &str) -> Result<Regex, PatternError> {
-    RegexBuilder::new(&parser::translate(pattern)?.text)
+    check(pattern)?;
+    RegexBuilder::new(&parser::translate(pattern, Purpose::Compile)?.text)
         // These two are only a net under our own limits.
         .size_limit(64 << 20)
         .nest_limit(1000)

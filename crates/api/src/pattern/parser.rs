@@ -39,7 +39,14 @@ struct Group {
     last: Option<Piece>,
 }
 
-pub(super) fn translate(pattern: &str) -> Result<Piece, PatternError> {
+/// Why a pattern is translated. Folding case is the slow part, and changes neither errors nor the size.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Measure,
+    Compile,
+}
+
+pub(super) fn translate(pattern: &str, purpose: Purpose) -> Result<Piece, PatternError> {
     if pattern.len() > MAX_BYTES {
         return Err(PatternError::new(format!("is {} bytes, and may be at most {MAX_BYTES}", pattern.len())));
     }
@@ -47,6 +54,7 @@ pub(super) fn translate(pattern: &str) -> Result<Piece, PatternError> {
     let (mut group, mut outer) = (Group::default(), Vec::new());
     let mut just_repeated = false;
     while !scanner.0.is_empty() {
+        let fold = group.flags.ignore_case && purpose == Purpose::Compile;
         let repetition = repetition(&mut scanner);
         if mem::replace(&mut just_repeated, repetition.is_some()) && repetition.is_some() {
             return Err(PatternError::new("one repetition follows another"));
@@ -68,9 +76,11 @@ pub(super) fn translate(pattern: &str) -> Result<Piece, PatternError> {
             group.settled.size += 1;
         } else if scanner.eat(r"\Q") {
             let quoted = scanner.until(r"\E").unwrap_or_else(|| mem::take(&mut scanner.0));
-            quoted.chars().for_each(|c| group.push(of_class(Class::range(c.into(), c.into()), group.flags)));
+            for code in quoted.chars().map(u32::from) {
+                group.push(of_class(Class::range(code, code, fold), group.flags));
+            }
         } else {
-            group.push(atom(&mut scanner, group.flags)?);
+            group.push(atom(&mut scanner, group.flags, fold)?);
         }
     }
     if outer.is_empty() { group.close() } else { Err(PatternError::new("a ( is never closed")) }
@@ -113,7 +123,7 @@ fn opening(scanner: &mut Scanner, mut flags: Flags) -> Result<(Flags, bool), Pat
     }
 }
 
-fn atom(scanner: &mut Scanner, flags: Flags) -> Result<Piece, PatternError> {
+fn atom(scanner: &mut Scanner, flags: Flags, fold: bool) -> Result<Piece, PatternError> {
     let fixed = [
         (".", if flags.dot_matches_newline { "(?s:.)" } else { "." }, WIDE_SIZE),
         ("^", if flags.multi_line { "(?m:^)" } else { r"(?:\A)" }, 1),
@@ -127,20 +137,19 @@ fn atom(scanner: &mut Scanner, flags: Flags) -> Result<Piece, PatternError> {
         return Ok(Piece { text: text.into(), size, ..Piece::default() });
     }
     let class = if scanner.eat("[") {
-        Class::bracketed(scanner)?
-    } else if let Some(class) = Class::escaped(scanner)? {
+        Class::bracketed(scanner, fold)?
+    } else if let Some(class) = Class::escaped(scanner, fold)? {
         class
     } else {
         let code = scanner.code_point()?;
-        Class::range(code, code)
+        Class::range(code, code, fold)
     };
     Ok(of_class(class, flags))
 }
 
 fn of_class(Class { items, size }: Class, flags: Flags) -> Piece {
-    let (text, size) =
-        if flags.ignore_case { (format!("(?i:[{items}])"), size + 2) } else { (format!("[{items}]"), size) };
-    Piece { text, size, ..Piece::default() }
+    let size = if flags.ignore_case { size + 2 } else { size };
+    Piece { text: format!("[{items}]"), size, ..Piece::default() }
 }
 
 impl Group {

@@ -135,6 +135,16 @@ fn the_largest_patterns_compile_and_larger_ones_are_refused() {
     }
 }
 
+/// `regex` folds a class one code point at a time, so the translation must leave it nothing to fold.
+#[test]
+fn case_is_folded_before_regex_sees_the_pattern() {
+    for (class, hit, miss) in [(r"[\s\S]", "é", ""), ("[ā-\u{10FFFF}]", "k", "a"), (r"\P{Lu}", "1", "a")] {
+        let regex = compile(&format!("(?i){}", class.repeat(3))).unwrap();
+        assert!(!regex.as_str().contains("(?i"), "{class}");
+        assert!(regex.is_match(&hit.repeat(3)) && !regex.is_match(&miss.repeat(3)), "{class}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 2000,

@@ -51,6 +51,7 @@ fn problem(set: &Value, old: &Value) -> Option<String> {
     }
     let parse = |set| annotation::parse(text(annotation_of(set)), &root, &mut Findings::default());
     let (new, stored) = (parse(set)?, parse(old)?);
-    let lost = annotation::extension_keys().find(|key| new[key].is_null() && !stored[key].is_null())?;
+    let mut keys = annotation::FIELDS.into_iter().chain(annotation::extension_keys());
+    let lost = keys.find(|key| new[key].is_null() && !stored[key].is_null())?;
     Some(format!("{lost} is left out"))
 }

@@ -38,17 +38,6 @@ pub(super) struct Subject {
     pub uid: Box<str>,
 }
 
-impl Subject {
-    pub(super) fn of(set: &JobSet) -> Self {
-        let text = |field: &Option<String>| field.as_deref().unwrap_or_default().into();
-        Self {
-            namespace: text(&set.metadata.namespace),
-            name: text(&set.metadata.name),
-            uid: text(&set.metadata.uid),
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Event {
     pub subject: Subject,

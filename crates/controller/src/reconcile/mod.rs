@@ -1,170 +1,130 @@
-//! Watches the cluster and, on the leader, carries out the planner's plans.
+//! Drives the [`Engine`]: the watches feed it, and its requests, Events and metrics are carried out.
 //!
-//! The watches feed the [`Cache`], which queues the sets that have work. [`dispatch`] starts a pass for
-//! each. The cache's lock is held for one event, plan or answer at a time, and never across a request.
+//! Nothing is decided here. The engine's lock is held for one event, plan or answer at a time, and never
+//! across a request.
 
-mod cache;
+mod driver;
 mod events;
 mod exchange;
-mod pass;
-mod priorities;
-mod schedule;
-mod views;
+mod report;
+mod turns;
 mod watch;
 
-use std::{
-    convert::Infallible,
-    pin::pin,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::{Duration, Instant},
-};
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
-use jobset_api::keys;
-use jobset_planner::{Job, Pod, Service, Settings};
-use parking_lot::Mutex;
+use jobset_engine::{Config, Decoded, PriorityClass, SlimSet, View, WatchEvent};
+use jobset_planner::{Child, Job, Pod, Service};
 use tokio::{
-    sync::Notify,
     task::JoinSet,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tracing::{info, warn};
 
-use self::{
-    cache::{Cache, Tracked},
-    events::Recorder,
-    watch::{Filter, Seen, View},
+use self::{driver::Driver, events::Recorder, turns::Turn};
+use crate::{
+    context::{Context, Teardown},
+    placement::Placement,
 };
-use crate::context::{Context, Teardown};
 
-/// How many sets may have a pass under way.
-const WORKERS: usize = 16;
 /// How long the last Events get on shutdown.
 const EVENT_FLUSH: Duration = Duration::from_secs(2);
 
-struct Shared {
-    context: Context,
-    settings: Settings,
-    cache: Mutex<Cache>,
-    /// Tells [`dispatch`] that a list has ended, or that the queue has changed.
-    stirred: Notify,
-    /// How many passes are under way.
-    passes: AtomicUsize,
-}
-
 /// Runs on every replica until `context.shutdown` fires, so that a new leader starts with warm caches.
 pub(crate) async fn run(context: Context) -> anyhow::Result<()> {
-    let mut settings = Settings::default();
-    settings.features = context.features;
-    settings.direct_teardown = context.teardown == Teardown::Direct;
+    let mut config = Config::default();
+    config.settings.features = context.features;
+    config.settings.direct_teardown = context.teardown == Teardown::Direct;
     if let Some(seconds) = context.default_backoff_max_seconds {
-        settings.default_backoff_max_seconds = seconds;
+        config.settings.default_backoff_max_seconds = seconds;
     }
-    let cache = Mutex::new(Cache::new(context.metrics.clone()));
-    let shared = Arc::new(Shared { context, settings, cache, stirred: Notify::new(), passes: 0.into() });
+    let mut event_senders = JoinSet::new();
+    let recorder = Recorder::start(&context.client, &mut event_senders);
+    let driver = Arc::new(Driver::new(context, config, recorder));
 
-    let mut watches = start_watches(&shared);
-    let mut senders = JoinSet::new();
+    let mut watches = start_watches(&driver);
     tokio::select! {
-        () = dispatch(&shared, Recorder::start(&shared.context.client, &mut senders)) => {}
+        () = lead(&driver) => {}
         Some(ended) = watches.join_next() => match ended.context("a watch broke")? {},
     }
-    if timeout(EVENT_FLUSH, senders.join_all()).await.is_err() {
+    // The senders of Events end once nothing holds the recorder.
+    drop((watches, driver));
+    if timeout(EVENT_FLUSH, event_senders.join_all()).await.is_err() {
         warn!("stopping with Events unsent");
     }
     Ok(())
 }
 
-fn start_watches(shared: &Arc<Shared>) -> JoinSet<Infallible> {
-    let namespace = shared.context.namespace.as_deref();
-    let labelled = Filter::Labels(keys::JOBSET_NAME);
-    // The Service carries no label, so this is the narrowest filter that the server offers.
-    let headless = Filter::Fields("spec.clusterIP=None");
-    let mut tasks = JoinSet::new();
-    tasks.spawn(follow(shared, "jobset", namespace, Filter::All, Cache::see_set));
-    tasks.spawn(follow(shared, Job::EVENT, namespace, labelled, Cache::see_child::<Job>));
-    let placement = shared.context.placement.clone();
-    tasks.spawn(follow(shared, Pod::EVENT, namespace, labelled, move |cache, seen| {
-        match &seen {
-            Seen::Listing => placement.pods_listing(),
-            Seen::Applied(Ok(pod)) => placement.pod_applied(pod),
-            Seen::Deleted(Ok(pod)) => placement.pod_deleted(pod),
-            Seen::Listed => placement.pods_listed(),
-            Seen::Applied(Err(_)) | Seen::Deleted(Err(_)) => {}
-        }
-        cache.see_child::<Pod>(seen);
-    }));
-    tasks.spawn(follow(shared, Service::EVENT, namespace, headless, Cache::see_child::<Service>));
-    tasks.spawn(follow(shared, "priorityclass", None, Filter::All, |cache, seen| cache.priorities.see(seen)));
-    tasks
+fn start_watches(driver: &Arc<Driver>) -> JoinSet<Infallible> {
+    let placement = driver.context.placement.clone();
+    let watches = JoinSet::from_iter([
+        follow::<SlimSet>(driver, |_| {}),
+        follow::<Child<Job>>(driver, |_| {}),
+        follow::<Child<Pod>>(driver, move |event| show_pod(&placement, event)),
+        follow::<Child<Service>>(driver, |_| {}),
+        follow::<PriorityClass>(driver, |_| {}),
+    ]);
+    debug_assert_eq!(watches.len(), jobset_engine::Watch::ALL.len());
+    watches
 }
 
-fn follow<T: View, F: Fn(&mut Cache, Seen<T>)>(
-    shared: &Arc<Shared>,
-    kind: &'static str,
-    namespace: Option<&str>,
-    filter: Filter,
-    apply: F,
-) -> impl Future<Output = Infallible> + use<T, F> {
-    let shared = shared.clone();
-    watch::watch(shared.context.client.clone(), namespace.map(Into::into), filter, move |seen| {
-        let (started, is_listed) = (Instant::now(), matches!(seen, Seen::Listed));
-        let mut cache = shared.cache.lock();
-        let before = cache.schedule.outlook();
-        apply(&mut cache, seen);
-        // With every worker busy, the queue is looked at when one of them ends.
-        let is_news = cache.schedule.outlook() != before && shared.passes.load(Ordering::Relaxed) < WORKERS;
-        drop(cache);
-        shared.context.metrics.event_handled(kind, started.elapsed());
-        if is_news || is_listed {
-            shared.stirred.notify_one();
-        }
-    })
+/// Passes the events of one watch to `also`, and then to the engine.
+fn follow<T: View>(
+    driver: &Arc<Driver>,
+    also: impl Fn(&WatchEvent<Decoded<T>>) + Send + 'static,
+) -> futures::future::BoxFuture<'static, Infallible> {
+    let driver = driver.clone();
+    let (client, namespace) = (driver.context.client.clone(), driver.context.namespace.clone());
+    Box::pin(watch::watch(client, namespace, move |event| {
+        also(&event);
+        driver.observe(event);
+    }))
 }
 
-/// Hands sets to workers until shutdown, and then waits for those workers.
-async fn dispatch(shared: &Arc<Shared>, recorder: Recorder) {
-    let Context { leadership, shutdown, .. } = &shared.context;
+fn show_pod(placement: &Placement, event: &WatchEvent<Decoded<Child<Pod>>>) {
+    match event {
+        WatchEvent::ListStarted => placement.pods_listing(),
+        WatchEvent::Applied(Ok(pod)) => placement.pod_applied(pod),
+        WatchEvent::Deleted(Ok(pod)) => placement.pod_deleted(pod),
+        WatchEvent::ListEnded => placement.pods_listed(),
+        _ => {}
+    }
+}
+
+/// Waits for the caches and the lease, starts passes until shutdown, and then waits for those passes.
+async fn lead(driver: &Arc<Driver>) {
+    let context = &driver.context;
     let ready = async {
-        while !shared.cache.lock().is_synced() {
-            shared.stirred.notified().await;
-        }
+        driver.wait_until(|engine| engine.is_synced()).await;
         info!("caches are in sync");
-        shared.context.caches.set_synced(true);
-        leadership.acquired().await;
+        context.caches.set_synced(true);
+        context.leadership.acquired().await;
     };
-    if shutdown.run_until_cancelled(ready).await.is_none() {
+    if context.shutdown.run_until_cancelled(ready).await.is_none() {
         return;
     }
-    shared.cache.lock().wake_all();
+    driver.take_over();
+    context.shutdown.run_until_cancelled(start_passes(driver)).await;
+    driver.stop();
+    driver.wait_until(|engine| engine.passes_under_way() == 0).await;
+}
 
-    let mut workers = JoinSet::new();
-    let (mut alarm, mut stop) = (pin!(sleep(Duration::ZERO)), pin!(shutdown.cancelled()));
+async fn start_passes(driver: &Arc<Driver>) -> Infallible {
+    let (mut alarm, mut turn) = (pin!(sleep(Duration::ZERO)), Turn::default());
     loop {
-        let next_alarm = {
-            let schedule = &mut shared.cache.lock().schedule;
-            while workers.len() < WORKERS
-                && let Some(set) = schedule.pop()
-            {
-                workers.spawn(pass::run(shared.clone(), recorder.clone(), set));
-            }
-            shared.passes.store(workers.len(), Ordering::Relaxed);
-            schedule.advance()
-        };
+        let started = Instant::now();
+        if driver.start_pass() {
+            turn.spend(started.elapsed()).await;
+            continue;
+        }
         // Moving a timer can cost a system call, and one that fires too soon does no harm.
+        let next_alarm = driver.before_sleep();
         if alarm.is_elapsed() || next_alarm < alarm.deadline() {
             alarm.as_mut().reset(next_alarm);
         }
         tokio::select! {
-            biased;
-            () = &mut stop => break,
-            Some(_) = workers.join_next() => {}
             () = &mut alarm => {}
-            () = shared.stirred.notified() => {}
+            () = driver.stirred() => {}
         }
     }
-    while workers.join_next().await.is_some() {}
 }

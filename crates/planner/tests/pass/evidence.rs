@@ -68,8 +68,8 @@ fn blames_exit_two(versions: &[(Value, Value)]) -> bool {
     let rule = json!({"name": "two", "action": "FailJob", "onExitCodes": {"operator": "In", "values": [2]}});
     let mut scene =
         Scene::new(&[("w", 1)], json!({"failurePolicy": {"rules": [rule]}})).jobs(&[("w-0", Failing)]);
-    for (version, (mut metadata, status)) in (2..).zip(versions.iter().cloned()) {
-        metadata["resourceVersion"] = format!("{version}").into();
+    for (mut metadata, status) in versions.iter().cloned() {
+        metadata["finalizers"] = json!(["batch.kubernetes.io/job-tracking"]);
         scene = scene.pod("w-0", 0, metadata, status);
     }
     scene.plan().status["failures"][0]["rule"] == "two"

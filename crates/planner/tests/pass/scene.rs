@@ -1,8 +1,10 @@
 //! A set and its children at one moment, and what a new controller makes of them.
 
 use jiff::{SignedDuration, Timestamp};
-use jobset_api::keys;
-use jobset_planner::{Child, Job, Pod, Reply, Request, Settings, Tracker};
+use jobset_api::{JobSet, keys};
+use jobset_engine::{Config, Watch};
+use jobset_memory_api::{Activity, Cluster, Server};
+use jobset_planner::{Request, Verb};
 use serde_json::{Value, json};
 
 /// A time, in seconds from the moment of the pass.
@@ -46,15 +48,15 @@ pub(crate) struct Planned {
 }
 
 impl Scene {
-    /// `entries` are names and sizes, and `rest` is the rest of the spec.
-    pub(crate) fn new(entries: &[(&str, u32)], mut rest: Value) -> Self {
+    /// `sizes` are the replicated Jobs' names and sizes, and `rest` is the rest of the spec.
+    pub(crate) fn new(sizes: &[(&str, u32)], mut rest: Value) -> Self {
         let template = json!({"spec": {"template": {"spec": {"containers": [{"name": "main"}]}}}});
-        let entry =
+        let replicated_job =
             |(name, size): &(&str, u32)| json!({"name": name, "replicas": size, "template": template});
-        rest["replicatedJobs"] = entries.iter().map(entry).collect();
+        rest["replicatedJobs"] = sizes.iter().map(replicated_job).collect();
         let set = json!({
             "apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet",
-            "metadata": {"name": "js", "namespace": "ns", "uid": "set", "resourceVersion": "1"},
+            "metadata": {"name": "js", "namespace": "ns", "uid": "set"},
             "spec": rest,
             "status": {"startTime": at(-100), "executionAttempts": 0},
         });
@@ -89,17 +91,24 @@ impl Scene {
         };
         let suspend = matches!(state, State::Suspended | State::FailedWhileSuspended);
         let metadata = child(&format!("js-{name}"), name, attempt, ("JobSet", "js", "set"));
-        self.jobs.push(json!({"metadata": metadata, "spec": {"suspend": suspend}, "status": status}));
+        self.jobs.push(json!({
+            "apiVersion": "batch/v1", "kind": "Job",
+            "metadata": metadata, "spec": {"suspend": suspend}, "status": status,
+        }));
         self
     }
 
-    /// Adds a pod of a first attempt, on `node-1`. `extra` goes into its metadata.
+    /// Adds a pod of a first attempt, on `node-1`. `extra` goes into its metadata. A second call for
+    /// one index gives that pod's next version.
     pub(crate) fn pod(mut self, job: &str, index: u32, extra: Value, status: Value) -> Self {
         let owner = format!("js-{job}");
         let mut metadata = child(&format!("{owner}-{index}"), job, (0, 0), ("Job", &owner, &owner));
         metadata["annotations"] = json!({"batch.kubernetes.io/job-completion-index": index.to_string()});
-        metadata.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
-        self.pods.push(json!({"metadata": metadata, "spec": {"nodeName": "node-1"}, "status": status}));
+        metadata["labels"][keys::JOB_KEY] = jobset_api::names::job_key("ns", &owner).into();
+        json_patch::merge(&mut metadata, &extra);
+        self.pods.push(json!({
+            "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"nodeName": "node-1"}, "status": status,
+        }));
         self
     }
 
@@ -111,8 +120,7 @@ impl Scene {
 
     /// The server has these Jobs by now, but the watch has not shown that.
     pub(crate) fn unseen(self, jobs: &[(&str, State)]) -> Self {
-        let mut stored = self.clone().without_jobs().jobs(jobs).jobs;
-        stored.iter_mut().for_each(|job| job["metadata"]["resourceVersion"] = json!("3"));
+        let stored = self.clone().without_jobs().jobs(jobs).jobs;
         Self { stored_jobs: Some(stored), ..self }
     }
 
@@ -124,74 +132,92 @@ impl Scene {
         self.plan_at(0)
     }
 
-    /// Plans with a new tracker. A pass that reads past the cache is answered, and the next one counts.
+    /// Plans with a new controller. A pass that reads past the cache is followed by another, and both count.
     pub(crate) fn plan_at(&self, seconds: i64) -> Planned {
-        let (mut tracker, mut settings, now) = (Tracker::default(), Settings::default(), at(seconds));
-        settings.pace_progress = false;
-        let pods = || self.pods.iter().map(view::<Pod>);
-        tracker.observe_set(serde_json::from_value(self.set.clone()).unwrap());
-        self.jobs.iter().for_each(|job| _ = tracker.observe_job(view::<Job>(job), now));
-        pods().for_each(|pod| _ = tracker.observe_pod(pod));
-
-        let answer = |request: &Request| match request {
-            Request::ListEvidence(_) | Request::ListPods => Some(Reply::Pods(pods().collect())),
-            Request::GetSet => Some(Reply::Set(serde_json::from_value(self.set.clone()).unwrap())),
-            Request::GetJob(name) => {
-                let mut stored = self.stored_jobs.as_ref().unwrap_or(&self.jobs).iter();
-                Some(match stored.find(|job| job["metadata"]["name"] == **name) {
-                    Some(job) => Reply::Job(serde_json::from_value(job.clone()).unwrap()),
-                    None => Reply::from_error(404, "NotFound", ""),
-                })
+        let mut cluster = self.cluster(at(seconds));
+        let mut requests = Vec::new();
+        for reads in 0.. {
+            assert!(reads <= 3, "it reads for ever: {requests:?}");
+            let mut has_read = false;
+            for activity in cluster.pass().unwrap().unwrap_or_default() {
+                match activity {
+                    Activity::Request(request, _) if is_read(&request) => has_read = true,
+                    Activity::Request(request, _) => requests.push(request),
+                    _ => {}
+                }
             }
-            _ => None,
-        };
-        let mut requests = tracker.plan(&settings, now).requests;
-        for _ in 0..3 {
-            let Some((read, reply)) = requests.iter().find_map(|read| Some((read, answer(read)?))) else {
+            if !has_read {
                 break;
-            };
-            tracker.settle(read.clone(), reply, now);
-            tracker.finish();
-            requests = tracker.plan(&settings, now).requests;
+            }
         }
-        let (status, wake_at) = (self.set["status"].clone(), tracker.finish().1);
-        let mut planned = Planned { writes: Vec::new(), status, saves: false, wake_at };
+        let status = self.set["status"].clone();
+        let mut planned = Planned { writes: Vec::new(), status, saves: false, wake_at: cluster.next_wake() };
         for request in requests {
             match request {
-                Request::SaveStatus(save) => (planned.status, planned.saves) = (json!(save.status), true),
+                Request::SaveStatus(_) => planned.saves = true,
+                Request::ResumeJob(..) => {}
                 other => planned.writes.push(describe(&other).replace("js-", "")),
             }
         }
+        if let Some(set) = cluster.server.get("JobSet", "ns", "js") {
+            planned.status = Value::clone(&set.status);
+        }
         planned.writes.sort();
         planned
+    }
+
+    /// A controller whose watches have shown the scene, and that has made no pass yet.
+    fn cluster(&self, now: Timestamp) -> Cluster {
+        let mut config = Config::default();
+        config.settings.pace_progress = false;
+        let mut cluster = Cluster::new(Server::new(now), config);
+        for object in [&self.set].into_iter().chain(&self.jobs).chain(&self.pods) {
+            cluster.server.put(object.clone()).unwrap();
+        }
+        cluster.deliver();
+        if let Some(stored) = &self.stored_jobs {
+            cluster.stalled.push(Watch::Jobs);
+            for job in cluster.server.list("Job").cloned().collect::<Vec<_>>() {
+                if !stored.iter().any(|stored| stored["metadata"]["name"] == *job.name) {
+                    cluster.server.remove(&job);
+                }
+            }
+            for job in stored {
+                cluster.server.put(job.clone()).unwrap();
+            }
+        }
+        cluster
     }
 }
 
 impl Planned {
     /// The reason of the condition that ended the set, or else its phase.
     pub(crate) fn state(&self) -> &str {
-        let ended = self.status["terminalState"].is_string();
-        (if ended { &self.status["conditions"][0]["reason"] } else { &self.status["phase"] })
-            .as_str()
-            .unwrap()
+        let state = match &self.status["terminalState"] {
+            Value::Null => &self.status["phase"],
+            ended => {
+                let mut conditions = self.status["conditions"].as_array().unwrap().iter();
+                &conditions.find(|condition| condition["type"] == *ended).unwrap()["reason"]
+            }
+        };
+        state.as_str().unwrap()
     }
 }
 
-fn view<T>(object: &Value) -> T
-where
-    Child<T>: serde::de::DeserializeOwned,
-{
-    serde_json::from_value::<Child<T>>(object.clone()).unwrap().view
+/// A resume begins with a read, but counts as the write that it leads to.
+fn is_read(request: &Request) -> bool {
+    request.call(&JobSet::default()).verb == Verb::Get && !matches!(request, Request::OpenJob(_))
 }
 
 /// The metadata of a Job or a pod, whose UID is its name.
 fn child(name: &str, job: &str, attempt: (u32, u32), (kind, owner, uid): (&str, &str, &str)) -> Value {
-    let (entry, index) = job.rsplit_once('-').unwrap();
+    let (replicated_job, index) = job.rsplit_once('-').unwrap();
     json!({
-        "name": name, "uid": name, "resourceVersion": "2", "creationTimestamp": at(-100),
+        "name": name, "uid": name, "namespace": "ns", "creationTimestamp": at(-100),
         "ownerReferences": [{"kind": kind, "name": owner, "uid": uid, "controller": true}],
         "labels": {
-            keys::JOBSET_NAME: "js", keys::JOBSET_UID: "set", keys::REPLICATED_JOB_NAME: entry, keys::JOB_INDEX: index,
+            keys::JOBSET_NAME: "js", keys::JOBSET_UID: "set", keys::REPLICATED_JOB_NAME: replicated_job,
+            keys::JOB_INDEX: index,
             keys::RESTART_ATTEMPT: attempt.0.to_string(), keys::JOB_RESTART_ATTEMPT: attempt.1.to_string(),
         },
     })

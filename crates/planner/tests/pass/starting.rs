@@ -4,7 +4,7 @@ use crate::scene::State::*;
 use crate::scene::{Scene, at};
 
 #[test]
-fn dependencies_hold_an_entry_until_their_state_is_reached() {
+fn dependencies_hold_a_replicated_job_until_their_state_is_reached() {
     for (needs, first, starts) in [
         ("Ready", [Ready, Starting], false),
         ("Ready", [Ready, Ready], true),
@@ -23,7 +23,7 @@ fn dependencies_hold_an_entry_until_their_state_is_reached() {
 }
 
 #[test]
-fn in_order_starts_one_entry_at_a_time_but_creates_a_suspended_set_whole() {
+fn in_order_starts_one_replicated_job_at_a_time_but_creates_a_suspended_set_whole() {
     for (suspend, jobs, writes) in [
         (false, &[][..], &["create a-0"][..]),
         (false, &[("a-0", Starting)], &[]),

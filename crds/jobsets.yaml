@@ -4280,6 +4280,232 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              scheduling:
+                description: >-
+                  Groups of pods that are scheduled together. Without `replicatedJobs` all pods
+                  of the set form one group, so `{}` asks for one gang. The pods' `schedulerName`
+                  picks the kind of PodGroup. It can be added or changed only while the set is
+                  suspended, and never removed.
+                properties:
+                  disruptionMode:
+                    description: Whether the pods are preempted singly or together. `single` if left out.
+                    properties:
+                      all:
+                        description: >-
+                          Pods are preempted together, which only Kubernetes' own PodGroups can ask for.
+                          Write `{}`.
+                        type: object
+                      single:
+                        description: Pods are preempted singly. Write `{}`.
+                        type: object
+                    type: object
+                  replicatedJobs:
+                    description: >-
+                      Splits the set into at most 8 groups. Each replicated Job must be targeted
+                      exactly once.
+                    items:
+                      description: >-
+                        One group for all Jobs of the targets or, with `job`, one group for each Job of
+                        one target.
+                      properties:
+                        disruptionMode:
+                          description: Whether the pods are preempted singly or together. `single` if left out.
+                          properties:
+                            all:
+                              description: >-
+                                Pods are preempted together, which only Kubernetes' own PodGroups can ask for.
+                                Write `{}`.
+                              type: object
+                            single:
+                              description: Pods are preempted singly. Write `{}`.
+                              type: object
+                          type: object
+                        job:
+                          description: Makes each Job of the one target a group of its own; `{}` is enough.
+                          properties:
+                            disruptionMode:
+                              description: Whether the pods are preempted singly or together. `single` if left out.
+                              properties:
+                                all:
+                                  description: >-
+                                    Pods are preempted together, which only Kubernetes' own PodGroups can ask for.
+                                    Write `{}`.
+                                  type: object
+                                single:
+                                  description: Pods are preempted singly. Write `{}`.
+                                  type: object
+                              type: object
+                            resourceClaims:
+                              description: >-
+                                ResourceClaims that the pods of one Job share. Repeat each one exactly in the
+                                pod template's `resourceClaims`.
+                              items:
+                                description: A ResourceClaim of a group, with exactly one source.
+                                properties:
+                                  name:
+                                    description: The name by which pods refer to it, unique in the group.
+                                    type: string
+                                  resourceClaimName:
+                                    description: A ResourceClaim that exists in the set's namespace.
+                                    type: string
+                                  resourceClaimTemplateName:
+                                    description: A ResourceClaimTemplate, from which each group gets a claim of its own.
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              maxItems: 4
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            schedulingConstraints:
+                              description: Where the group must fit. Only Kubernetes' own PodGroups can say this.
+                              properties:
+                                topology:
+                                  description: >-
+                                    At most one node label. The whole group runs on nodes that share one value of
+                                    it.
+                                  items:
+                                    description: One level of the cluster's topology.
+                                    properties:
+                                      key:
+                                        description: The key of a node label, such as `topology.kubernetes.io/zone`.
+                                        type: string
+                                    required:
+                                    - key
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              type: object
+                            schedulingPolicy:
+                              description: Whether the pods are placed together or one by one. `gang` if left out.
+                              properties:
+                                basic:
+                                  description: Pods are placed one by one. Write `{}`.
+                                  type: object
+                                gang:
+                                  description: No pod is placed until all that are due to run together can be.
+                                  properties:
+                                    minCount:
+                                      description: >-
+                                        How many of the Job's pods are enough to start, at most `parallelism`. All of
+                                        them if left out.
+                                      format: int32
+                                      minimum: 1
+                                      type: integer
+                                  type: object
+                              type: object
+                              x-kubernetes-validations:
+                              - message: must have exactly one of basic and gang
+                                rule: has(self.basic) != has(self.gang)
+                          type: object
+                        schedulingConstraints:
+                          description: Where the group must fit. Only Kubernetes' own PodGroups can say this.
+                          properties:
+                            topology:
+                              description: >-
+                                At most one node label. The whole group runs on nodes that share one value of
+                                it.
+                              items:
+                                description: One level of the cluster's topology.
+                                properties:
+                                  key:
+                                    description: The key of a node label, such as `topology.kubernetes.io/zone`.
+                                    type: string
+                                required:
+                                - key
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          type: object
+                        schedulingPolicy:
+                          description: Whether the pods are placed together or one by one. `gang` if left out.
+                          properties:
+                            basic:
+                              description: Pods are placed one by one. Write `{}`.
+                              type: object
+                            gang:
+                              description: No pod is placed until all that are due to run together can be.
+                              properties:
+                                minGroupCount:
+                                  description: Reserved for gangs of gangs. Any value is refused.
+                                  format: int32
+                                  type: integer
+                              type: object
+                              x-kubernetes-validations:
+                              - message: minGroupCount is not supported
+                                rule: "!has(self.minGroupCount)"
+                          type: object
+                          x-kubernetes-validations:
+                          - message: must have exactly one of basic and gang
+                            rule: has(self.basic) != has(self.gang)
+                        targetReplicatedJobs:
+                          description: The names of the replicated Jobs.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 50
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                      required:
+                      - targetReplicatedJobs
+                      type: object
+                      x-kubernetes-validations:
+                      - message: >-
+                          schedulingPolicy, schedulingConstraints and disruptionMode cannot be set beside
+                          job
+                        rule: "!has(self.job) || !has(self.schedulingPolicy) && !has(self.schedulingConstraints) && !has(self.disruptionMode)"
+                      - message: an item with job must have exactly one target
+                        rule: "!has(self.job) || size(self.targetReplicatedJobs) == 1"
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  schedulingConstraints:
+                    description: Where the group must fit. Only Kubernetes' own PodGroups can say this.
+                    properties:
+                      topology:
+                        description: >-
+                          At most one node label. The whole group runs on nodes that share one value of
+                          it.
+                        items:
+                          description: One level of the cluster's topology.
+                          properties:
+                            key:
+                              description: The key of a node label, such as `topology.kubernetes.io/zone`.
+                              type: string
+                          required:
+                          - key
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  schedulingPolicy:
+                    description: Whether the pods are placed together or one by one. `gang` if left out.
+                    properties:
+                      basic:
+                        description: Pods are placed one by one. Write `{}`.
+                        type: object
+                      gang:
+                        description: No pod is placed until all that are due to run together can be.
+                        properties:
+                          minGroupCount:
+                            description: Reserved for gangs of gangs. Any value is refused.
+                            format: int32
+                            type: integer
+                        type: object
+                        x-kubernetes-validations:
+                        - message: minGroupCount is not supported
+                          rule: "!has(self.minGroupCount)"
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must have exactly one of basic and gang
+                      rule: has(self.basic) != has(self.gang)
+                type: object
+                x-kubernetes-validations:
+                - message: >-
+                    schedulingPolicy, schedulingConstraints and disruptionMode cannot be set beside
+                    replicatedJobs
+                  rule: "!has(self.replicatedJobs) || size(self.replicatedJobs) == 0 || !has(self.schedulingPolicy) && !has(self.schedulingConstraints) && !has(self.disruptionMode)"
               startupPolicy:
                 description: "Starts the replicated Jobs one after another. Deprecated: `dependsOn` says the same and more."
                 properties:
@@ -4605,6 +4831,11 @@ spec:
             - fieldPath: .startupPolicy.startupPolicyOrder
               message: InOrder cannot be combined with dependsOn
               rule: "!has(self.startupPolicy) || self.startupPolicy.startupPolicyOrder != 'InOrder' || !has(self.replicatedJobs) || self.replicatedJobs.all(job, !has(job.dependsOn))"
+            - fieldPath: .scheduling
+              message: >-
+                one group for the whole set cannot be combined with InOrder or dependsOn; list
+                groups in replicatedJobs
+              rule: "!has(self.scheduling) || has(self.scheduling.replicatedJobs) && size(self.scheduling.replicatedJobs) > 0 || (!has(self.startupPolicy) || self.startupPolicy.startupPolicyOrder != 'InOrder') && (!has(self.replicatedJobs) || self.replicatedJobs.all(job, !has(job.dependsOn) || size(job.dependsOn) == 0))"
           status:
             description: >-
               What the set is doing, what it waits for, and why it failed. Written by the

@@ -26,8 +26,12 @@ controller:
     qps: 500
     burst: 500
   # Every gate is on unless set to false here: InPlaceRestart, RestartJob, ElasticJobSet,
-  # MutablePodResourcesForSuspendedJobSets, ExecutionAttemptsTracking.
+  # MutablePodResourcesForSuspendedJobSets, ExecutionAttemptsTracking, JobSetActiveDeadlineSeconds,
+  # JobSetWorkloadAwareSchedulingAPI.
   featureGates: {}
+  # The gang scheduler behind a schedulerName, as `NAME: kubernetes|coscheduling|volcano`. The names volcano and
+  # scheduler-plugins-scheduler are known, and any other gets Kubernetes' own PodGroups.
+  gangSchedulers: {}
   # Who removes the pods of stale Jobs: direct (the controller) or garbage-collector.
   teardown: direct
   # The longest wait before a restart, for JobSets that set none. 0 turns the waits off.

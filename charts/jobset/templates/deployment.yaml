@@ -73,6 +73,9 @@ spec:
         - --default-backoff-max-seconds={{ int64 $controller.defaultBackoffMaxSeconds }}
         - --zap-log-level={{ $controller.logLevel }}
         - --zap-encoder={{ $controller.logFormat }}
+        {{- range $name, $kind := $controller.gangSchedulers }}
+        - {{ printf "--gang-scheduler=%s=%s" $name $kind | quote }}
+        {{- end }}
         {{- with $controller.watchNamespace }}
         - --watch-namespace={{ . }}
         {{- end }}

@@ -13,7 +13,12 @@ rules:
 - {apiGroups: [jobset.x-k8s.io], resources: [jobsets/finalizers], verbs: [update]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, update, patch, delete]}
 - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
-- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create]}
+- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch]}
+# For gangs. A right to a kind that the cluster does not serve does nothing.
+- {apiGroups: [scheduling.k8s.io], resources: [workloads], verbs: [get, list, watch, create, patch, delete]}
+- apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh]
+  resources: [podgroups]
+  verbs: [get, list, watch, create, patch, delete]
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch, delete]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}

@@ -1,6 +1,8 @@
 //! Feature gates.
 
-/// The feature gates. All are on by default.
+use crate::gang::SchedulerNames;
+
+/// The feature gates, all on by default, and what else admission and the controller must agree on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Features {
@@ -14,6 +16,13 @@ pub struct Features {
     pub mutable_pod_resources: bool,
     /// `ExecutionAttemptsTracking`: `status.executionAttempts` and its annotation.
     pub execution_attempts: bool,
+    /// `JobSetWorkloadAwareSchedulingAPI`: `spec.scheduling` and its PodGroups.
+    pub gang_scheduling: bool,
+    /// `JobSetActiveDeadlineSeconds`: `spec.activeDeadlineSeconds` and `status.startTime`.
+    pub active_deadline: bool,
+    /// Which gang scheduler answers to which `schedulerName`.
+    #[doc(hidden)]
+    pub scheduler_names: SchedulerNames,
 }
 
 impl Default for Features {
@@ -24,6 +33,9 @@ impl Default for Features {
             elastic_job_set: true,
             mutable_pod_resources: true,
             execution_attempts: true,
+            gang_scheduling: true,
+            active_deadline: true,
+            scheduler_names: SchedulerNames::default(),
         }
     }
 }

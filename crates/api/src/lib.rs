@@ -11,6 +11,8 @@ mod failure_policy;
 mod failure_reason;
 mod features;
 mod field_rules;
+#[doc(hidden)]
+pub mod gang;
 mod incident;
 mod index_policy;
 mod index_set;
@@ -21,6 +23,7 @@ mod placement;
 mod pod_reasons;
 mod policy;
 pub mod quantity;
+mod scheduling;
 mod spec;
 mod status;
 mod sweep;
@@ -40,6 +43,11 @@ pub use index_policy::{IndexPolicy, InvalidAmount, resolve_amount};
 pub use index_set::{IndexSet, InvalidIndexes};
 pub use placement::Placement;
 pub use policy::{Policy, PolicyError};
+pub use scheduling::{
+    Chosen, DisruptionMode, GroupResourceClaim, GroupSettings, JobGang, JobScheduling,
+    ReplicatedJobScheduling, Scheduling, SchedulingConstraints, SchedulingPolicy, SharedGang,
+    TopologyConstraint,
+};
 pub use spec::{
     ClaimRetention, Coordinator, Dependency, DependencyStatus, JobSet, JobSetSpec, Network, ReplicatedJob,
     RetentionPolicy, StartupOrder, StartupPolicy, SuccessOperator, SuccessPolicy, VolumeClaimPolicy,

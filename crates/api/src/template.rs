@@ -10,6 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::gang::PodScheduling;
 use crate::{editable, keys};
 
 /// A batch/v1 JobTemplateSpec. Clones share one compact text, and equal templates hash alike, so a
@@ -45,6 +46,11 @@ pub struct TemplateFacts {
     pub termination_grace_seconds: Option<i64>,
     /// `spec.podFailurePolicy`, as JSON.
     pub pod_failure_policy: Option<Box<str>>,
+    /// The pods' scheduler, and the groups that the template puts them in.
+    #[doc(hidden)]
+    pub scheduling: PodScheduling,
+    /// The number and the protocol of each port of the containers, in order. Init containers are left out.
+    pub container_ports: Box<[(i32, Box<str>)]>,
 }
 
 impl JobTemplate {
@@ -88,8 +94,23 @@ impl TemplateFacts {
             pod_failure_policy: spec.get("podFailurePolicy").map(|policy| policy.to_string().into()),
             scheduling_digest: editable::scheduling_digest(pod),
             resources_digest: editable::resources_digest(pod),
+            scheduling: PodScheduling::read(pod),
+            container_ports: container_ports(&pod["spec"]),
         }
     }
+}
+
+fn container_ports(pod: &Value) -> Box<[(i32, Box<str>)]> {
+    let mut ports = Vec::new();
+    for container in pod["containers"].as_array().into_iter().flatten() {
+        for port in container["ports"].as_array().into_iter().flatten() {
+            let protocol = port["protocol"].as_str().filter(|name| !name.is_empty()).unwrap_or("TCP");
+            if let Some(number) = port["containerPort"].as_i64().and_then(|n| i32::try_from(n).ok()) {
+                ports.push((number, protocol.into()));
+            }
+        }
+    }
+    ports.into()
 }
 
 impl PartialEq for JobTemplate {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::json::{ensure, items_mut};
+use super::json::{ensure, items, items_mut};
 use super::shape::{self, Shape};
 use crate::quantity;
 
@@ -16,6 +16,9 @@ pub fn apply_defaults(set: &mut Value) {
     ensure(spec, "successPolicy", json!({"operator": "All"}));
     ensure(spec, "startupPolicy", json!({"startupPolicyOrder": "AnyOrder"}));
     name_rules(spec);
+    if spec["scheduling"].is_object() && items(&spec["scheduling"]["replicatedJobs"]).next().is_none() {
+        ensure(spec, "scheduling.schedulingPolicy", json!({"gang": {}}));
+    }
     for replicated_job in items_mut(spec, "/replicatedJobs") {
         if let Some(template @ Value::Object(_)) = replicated_job.get_mut("template") {
             default_job(template);

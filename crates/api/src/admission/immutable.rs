@@ -97,6 +97,8 @@ fn check_policy(name: &str, new: &Value, old: &Value, path: &FieldPath, findings
                 }
             }
         }
+        // Unlike our own limits, the reference lets this one be removed.
+        ("activeDeadlineSeconds", _) => {}
         _ => deny_removals(new, old, path, findings),
     }
 }

@@ -39,11 +39,17 @@ const ZERO_IS_ABSENT: &[&str] = &[
 
 /// The strings and objects that say something by being there. An empty selector matches everything.
 const EMPTY_IS_PRESENT: &[&str] = &[
+    "all",
+    "basic",
     "failurePolicy",
+    "gang",
+    "job",
     "labelSelector",
     "managedBy",
     "namespaceSelector",
+    "scheduling",
     "selector",
+    "single",
     "storageClassName",
     "volumeAttributesClassName",
 ];

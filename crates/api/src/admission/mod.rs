@@ -12,6 +12,7 @@ mod immutable;
 mod json;
 mod manifest;
 mod meaning;
+mod older_client;
 mod path;
 mod restore;
 mod rules;

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::added::{ADDED_TO_POLICY, ADDED_TO_RULE, added_to_spec};
 use super::defaults::apply_defaults;
 use super::json::{copy_changes, ensure, items, items_mut};
+use super::older_client;
 use super::rules::sweeps;
 use super::shape::{self, Shape};
 use super::{FieldPath, Findings, Warning, meaning, stale_annotation};
@@ -21,6 +22,7 @@ pub fn restore(set: &mut Value, old: &Value) -> Vec<Warning> {
     if !old["spec"].is_null() {
         ensure(set, "spec", serde_json::Map::new());
     }
+    older_client::keep_unknown_fields(set, old, &mut findings);
     let Some(spec) = set.get_mut("spec") else { return vec![] };
     let (defaulted, old_spec) = (&defaulted["spec"], &old["spec"]);
     keep_defaults(spec, defaulted, old_spec, shape::spec());
@@ -113,7 +115,9 @@ fn keep_added_fields(spec: &mut Value, old: &Value, findings: &mut Findings) {
             }
         }
     };
-    keep(spec, old, &added_to_spec(), &FieldPath::spec());
+    let mut in_spec = added_to_spec();
+    in_spec.retain(|name| !older_client::SPEC_FIELDS.contains(name));
+    keep(spec, old, &in_spec, &FieldPath::spec());
     let Some(policy) = spec.get_mut("failurePolicy") else { return };
     let (old, path) = (&old["failurePolicy"], FieldPath::spec().field("failurePolicy"));
     keep(policy, old, ADDED_TO_POLICY, &path);

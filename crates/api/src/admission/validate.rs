@@ -66,11 +66,12 @@ pub fn validate_update(set: &Value, old: &Value, features: Features) -> Findings
     if now == Findings::default() {
         return findings.finish();
     }
-    let before = rules::check(old, features);
+    let mut before = rules::check(old, features);
     // If the stored set cannot be decoded, or its faults are not all listed, nobody can tell which are new.
     let is_undecodable =
         |violation: &Violation| violation.kind == TypeInvalid && violation.path == FieldPath::spec();
     if !before.is_full() && !before.violations.iter().any(is_undecodable) {
+        rules::scheduling::update::forget_stored_faults(&mut before.violations, set, old);
         findings.violations.extend(without(now.violations, before.violations));
         findings.warnings.extend(without(now.warnings, before.warnings));
     }

@@ -1,6 +1,7 @@
 //! The CustomResourceDefinition, generated from the Rust types.
 
 mod embedded;
+pub(crate) mod scheduling;
 mod structural;
 
 use std::sync::LazyLock;
@@ -66,6 +67,7 @@ pub(crate) fn spec_schema() -> Value {
         "message": "InOrder cannot be combined with dependsOn",
         "fieldPath": ".startupPolicy.startupPolicyOrder",
     }]);
+    scheduling::add_rules(&mut spec);
 
     let immutable = json!([{"rule": "self == oldSelf", "message": "field is immutable"}]);
     let fields = &mut spec["properties"];

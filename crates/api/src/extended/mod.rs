@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::field_rules::unbounded;
 use crate::{
-    FailureReason, FailureSummary, Incident, JobSet, NodeFailurePolicy, Sweep, SweepStatus, TimeSpent,
+    FailureReason, FailureSummary, Incident, JobSet, NodeFailurePolicy, Scheduling, Sweep, SweepStatus,
+    TimeSpent,
 };
 #[cfg(doc)]
 use crate::{JobSetSpec, JobSetStatus};
@@ -63,11 +64,16 @@ pub struct SpecExtensions {
     #[garde(range(min = 0, max = 100))]
     #[schemars(transform = unbounded)]
     pub failed_pods_history_limit: Option<i32>,
+    /// Groups of pods that are scheduled together. Without `replicatedJobs` all pods of the set form
+    /// one group, so `{}` asks for one gang. The pods' `schedulerName` picks the kind of PodGroup. It
+    /// can be added or changed only while the set is suspended, and never removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scheduling: Option<Box<Scheduling>>,
 }
 
 impl SpecExtensions {
     /// The keys that the annotation `jobset-rs/policy` cannot stand in for.
-    pub(crate) const NOT_IN_ANNOTATION: &[&str] = &[];
+    pub(crate) const NOT_IN_ANNOTATION: &[&str] = &["scheduling"];
 }
 
 /// The keys of `status` that [`JobSetStatus`] lacks.

@@ -28,6 +28,10 @@ pub(crate) struct Flags {
     #[arg(long, value_enum, default_value = "direct")]
     pub teardown: Teardown,
 
+    /// Gives pods with this schedulerName the PodGroups of kubernetes, coscheduling or volcano; may be repeated
+    #[arg(long, value_name = "NAME=KIND", value_delimiter = ',')]
+    pub gang_scheduler: Vec<String>,
+
     /// The longest wait before a restart, for JobSets that set none; 0 turns the waits off [default: 360]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(..=i64::from(i32::MAX)))]
     pub default_backoff_max_seconds: Option<u32>,

@@ -18,6 +18,10 @@ pub(super) fn resolve(gates: &BTreeMap<String, bool>) -> anyhow::Result<Features
     features.elastic_job_set = alpha("ElasticJobSet");
     features.mutable_pod_resources = alpha("MutablePodResourcesForSuspendedJobSets");
     features.execution_attempts = alpha("ExecutionAttemptsTracking");
+    features.gang_scheduling = alpha("JobSetWorkloadAwareSchedulingAPI");
+    features.active_deadline = alpha("JobSetActiveDeadlineSeconds");
+    // A configuration written for the reference may name it. It does nothing here.
+    known.push("JobSetGangOfGangs");
     if let Some(name) = gates.keys().find(|name| !known.contains(&name.as_str())) {
         bail!("featureGates.{name}: unknown gate, expected one of {}", known.join(", "));
     }

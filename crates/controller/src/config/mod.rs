@@ -10,7 +10,7 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, ensure};
 use jobset_admission::TlsOptions;
-use jobset_api::{Features, admission::Syntax};
+use jobset_api::{Features, admission::Syntax, gang::SchedulerNames};
 
 use self::file::File;
 pub(crate) use self::flags::Flags;
@@ -67,12 +67,15 @@ impl Settings {
         let election = election(file.leader_election, own_namespace)?;
         let webhooks = webhooks(file.webhook, file.internal_cert_management, own_namespace)?;
         let file::Tls { min_version, cipher_suites } = file.tls;
+        let mut features = gates::resolve(&file.feature_gates)?;
+        features.scheduler_names =
+            SchedulerNames::parse(&flags.gang_scheduler).context("--gang-scheduler")?;
         Ok(Self {
             kubeconfig: flags::path(flags.kubeconfig.as_ref()),
             watch_namespace,
             teardown: flags.teardown,
             default_backoff_max_seconds: flags.default_backoff_max_seconds,
-            features: gates::resolve(&file.feature_gates)?,
+            features,
             rate: rate(flags, &file.client_connection)?,
             election: elect.then_some(election),
             health: health(flags, file.health)?,

@@ -64,6 +64,28 @@ fn a_named_gate_outranks_all_alpha() {
 }
 
 #[test]
+fn gangs_and_the_deadline_have_gates() {
+    let gates = |gates| {
+        let features = settings("", &format!("featureGates: {{{gates}}}")).unwrap().features;
+        (features.gang_scheduling, features.active_deadline)
+    };
+    assert_eq!(gates("JobSetGangOfGangs: true"), (true, true));
+    assert_eq!(gates("JobSetWorkloadAwareSchedulingAPI: false"), (false, true));
+    assert_eq!(gates("JobSetActiveDeadlineSeconds: false"), (true, false));
+    assert_eq!(gates("AllAlpha: false"), (false, false));
+}
+
+#[test]
+fn a_flag_maps_scheduler_names() {
+    let features =
+        settings("--gang-scheduler=a=volcano --gang-scheduler b=coscheduling", "").unwrap().features;
+    let kinds = ["a", "b", "c"].map(|name| features.scheduler_names.resolve(name).name());
+    assert_eq!(kinds, ["volcano", "coscheduling", "kubernetes"]);
+    let error = format!("{:#}", settings("--gang-scheduler=a=yunikorn", "").unwrap_err());
+    assert!(error.starts_with("--gang-scheduler: \"a=yunikorn\" must be"), "{error}");
+}
+
+#[test]
 fn an_error_names_its_field() {
     for (yaml, expected) in [
         ("kind: Pod", "kind: must be Configuration"),

@@ -31,6 +31,7 @@ fn through_go(mut set: Value) -> Value {
     let dropped = "{activeDeadlineSeconds: null, indexPolicies: null, successPolicy: {targetReplicatedJobs: null},
         failurePolicy: {maxRestarts: null, backoff: null, rules: [{name: failurePolicyRule0, action: FailJob}]}}";
     json_patch::merge(&mut set["spec"], &yaml(dropped));
+    json_patch::merge(&mut set["status"], &yaml("{phase: null, message: null}"));
     set["spec"]["volumeClaimPolicies"][0]["templates"][0]["metadata"]["creationTimestamp"] = Value::Null;
     job(&mut set)["template"]["metadata"]["creationTimestamp"] = Value::Null;
     container(&mut set)["volumeMounts"] = yaml("[{name: data, mountPath: /data}]");
@@ -75,6 +76,7 @@ async fn applying_again_keeps_the_generation() {
 async fn a_full_update_from_go_loses_nothing() {
     let bed = Hooked::new().await;
     let created = bed.api.create(JOBSETS, &awkward()).await;
+    bed.until_phase("js", "Suspended").await;
     let updated = replace(&bed, |set| {
         let mut set = through_go(set);
         set["metadata"]["labels"] = json!({"seen": "yes"});

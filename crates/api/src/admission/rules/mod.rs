@@ -2,6 +2,7 @@
 //! so a message must stay the same for as long as its fault does.
 
 mod advice;
+mod deadline;
 pub(super) mod extensions;
 mod failure;
 mod failure_reasons;
@@ -15,6 +16,7 @@ mod patterns;
 mod placement;
 mod replicated_jobs;
 mod resources;
+pub(super) mod scheduling;
 mod subject;
 pub(super) mod sweeps;
 mod syntax;
@@ -76,6 +78,7 @@ pub(super) fn check(raw: &Value, features: Features) -> Findings {
         fields::check(value, written, &path, &mut findings);
         extensions::check(&subject, written, &Located { value, path }, &mut findings);
     }
+    deadline::check(&subject, &stand_in.policy, &mut findings);
     in_place::check(&subject, &in_force, &mut findings);
     sweeps::advise_on_queue(&subject, &raw["metadata"]["labels"], &in_force, &mut findings);
     // Advice compares rules in pairs, which is only cheap within the limits.

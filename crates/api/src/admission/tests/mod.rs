@@ -7,6 +7,7 @@ mod fuzz;
 mod incidents;
 mod limits;
 mod properties;
+mod scheduling;
 mod sweeps;
 mod update;
 mod warnings;

@@ -44,7 +44,7 @@ fn what_a_go_client_does_to_a_set_is_undone() {
         ("A.replicas = 0", "A.replicas = null"),
         (
             LIMITS,
-            "spec.activeDeadlineSeconds = null; spec.indexPolicies = null; \
+            "spec.indexPolicies = null; \
              POLICY = {maxRestarts: 3, rules: [{name: failurePolicyRule0, action: FailJob}]}",
         ),
     ] {
@@ -251,7 +251,7 @@ fn an_older_copy_of_the_annotation_blocks_no_suspension() {
     let older = "NOTE = 'failurePolicy: {maxRestarts: 1}'";
     for newer in [
         "NOTE = 'failurePolicy: {maxRestarts: 1, maxConsecutiveRestarts: 2}'",
-        "NOTE = '{failurePolicy: {maxRestarts: 1}, activeDeadlineSeconds: 9}'",
+        "NOTE = '{failurePolicy: {maxRestarts: 1, startupDeadlineSeconds: 9}}'",
         "NOTE = '{failurePolicy: {maxRestarts: 1}, indexPolicies: [{replicatedJob: a, maxActive: 1}]}'",
         "NOTE = '{failurePolicy: {maxRestarts: 1}, nodeFailurePolicy: {afterSeconds: 9}}'",
     ] {

@@ -57,7 +57,7 @@ pub use status::{
 };
 pub use sweep::{
     FailureGroup, FailureSummary, INDEX_VARIABLE, InvalidParameterName, MAX_PARAMETER_BYTES, Sweep,
-    SweepStatus, check_parameter_name,
+    SweepStatus, check_parameter_name, restart_receipt,
 };
 pub use template::{ClaimTemplate, JobTemplate, TemplateFacts};
 pub use time_spent::{TimeSpent, TimeState};

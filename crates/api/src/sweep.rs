@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sha1::{Digest, Sha1};
 
 use crate::{IndexSet, InvalidIndexes};
 
@@ -88,6 +89,11 @@ pub fn check_parameter_name(name: &str) -> Result<(), InvalidParameterName> {
     } else {
         Err(InvalidParameterName::NotAVariable)
     }
+}
+
+/// What `status.restartRequests` keeps of a value of the annotation `jobset-rs/restart`.
+pub fn restart_receipt(value: &str) -> String {
+    if value.len() <= 64 { value.into() } else { format!("{:x}", Sha1::digest(value)) }
 }
 
 /// What the controller has made of one sweep.

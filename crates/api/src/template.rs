@@ -42,6 +42,8 @@ pub struct TemplateFacts {
     pub resources_digest: u64,
     /// Whether the pods have the label that Kueue gives them when it admits their set as a whole.
     pub admitted_by_kueue: bool,
+    /// Whether the Job has the label that names a queue of Kueue.
+    pub names_queue: bool,
     /// The pods' `terminationGracePeriodSeconds`.
     pub termination_grace_seconds: Option<i64>,
     /// `spec.podFailurePolicy`, as JSON.
@@ -90,6 +92,7 @@ impl TemplateFacts {
             exclusive_topology: annotations[keys::EXCLUSIVE_TOPOLOGY].as_str().map(Into::into),
             node_selector_strategy: annotations.get(keys::NODE_SELECTOR_STRATEGY).is_some(),
             admitted_by_kueue: pod["metadata"]["labels"].get("kueue.x-k8s.io/podset").is_some(),
+            names_queue: template["metadata"]["labels"].get(keys::KUEUE_QUEUE_NAME).is_some(),
             termination_grace_seconds: pod["spec"]["terminationGracePeriodSeconds"].as_i64(),
             pod_failure_policy: spec.get("podFailurePolicy").map(|policy| policy.to_string().into()),
             scheduling_digest: editable::scheduling_digest(pod),

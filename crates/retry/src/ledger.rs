@@ -210,6 +210,18 @@ impl Ledger {
         }
     }
 
+    /// Restarts the whole set because someone has asked for it: free, and with every wait ended. The
+    /// set's streak keeps its length. False if the counter is full.
+    pub fn restart_on_request(&mut self, now: Timestamp) -> bool {
+        let any_slot = Slot { entry: 0, index: 0 };
+        let restarted = self.restart_outside_streak(Scope::Set, any_slot);
+        if restarted {
+            let until = self.streak.until.min(crate::backoff::micros(now));
+            self.set_streak(Scope::Set, any_slot, Streak { until, ..self.streak });
+        }
+        restarted
+    }
+
     fn restart(&mut self, action: Action, slot: Slot, limits: Limits, attempt: Attempt) -> Ruling {
         let scope = action.scope();
         let Some(replicated_job) = self.entries.get(slot.entry) else { return Ruling::FailSet(None) };

@@ -29,6 +29,7 @@ struct WireMeta {
     generation: Option<i64>,
     creation_timestamp: Option<Time>,
     deletion_timestamp: Option<Time>,
+    labels: Option<BTreeMap<String, String>>,
     annotations: Option<BTreeMap<String, String>>,
 }
 
@@ -42,6 +43,7 @@ impl From<WireSet> for SlimSet {
             generation: meta.generation,
             creation_timestamp: meta.creation_timestamp,
             deletion_timestamp: meta.deletion_timestamp,
+            labels: meta.labels,
             annotations: meta.annotations,
             ..ObjectMeta::default()
         };

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use jobset_api::{JobSet, JobTemplate, Placement, ReplicatedJob, keys, names};
 use serde_json::{Map, Value, json};
 
+use super::parameters::{Parameters, add_variables};
 use super::{append, items, object, owner_references, resume, write_digests};
 use crate::Origin;
 
@@ -33,6 +34,8 @@ pub struct NewJob {
     pub origin: Origin,
     /// Whether it is created suspended.
     pub suspend: bool,
+    /// `None` unless it is part of a sweep.
+    pub(crate) parameters: Option<Parameters>,
     pub(crate) builder: Arc<JobBuilder>,
 }
 
@@ -169,6 +172,9 @@ impl NewJob {
             pairs.push((keys::JOB_RESTART_ATTEMPT, self.origin.job_attempt.to_string()));
         }
         stamp(&mut job, &["labels", "annotations"], &pairs);
+        if let Some(parameters) = &self.parameters {
+            add_variables(&mut job, self.origin.index, parameters);
+        }
 
         if Placement::of(&builder.set, &builder.replicated_job)
             .is_some_and(|placement| placement.by_node_selector)

@@ -1,6 +1,7 @@
 //! A set's Jobs, built from its templates.
 
 mod job;
+mod parameters;
 mod resume;
 
 use jobset_api::{JobSet, JobTemplate};
@@ -8,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 pub(crate) use job::JobBuilder;
 pub use job::NewJob;
+pub(crate) use parameters::{Parameters, parameters_digest};
 pub use resume::Resume;
 
 /// The object at `path`, made if it is missing or something else. Indexing a `Value` would panic there.

@@ -45,6 +45,8 @@ pub struct Job {
     pub(crate) has_pod_failure_policy: bool,
     /// The scheduling and resource digests of the template that it was given.
     pub digests: Option<(u64, u64)>,
+    /// The digest of the parameters that its sweep gave it.
+    pub(crate) parameters_digest: Option<u64>,
     /// Whether its first readiness is latched in its annotation.
     pub was_ready: bool,
     /// Whether it has a deletion timestamp.
@@ -196,6 +198,11 @@ impl<'de> Deserialize<'de> for Child<Job> {
             has_ttl: spec.ttl_seconds_after_finished.is_some(),
             has_pod_failure_policy: spec.pod_failure_policy.is_some(),
             digests: meta.annotations.digest.as_deref().and_then(crate::build::read_digests),
+            parameters_digest: meta
+                .annotations
+                .parameters_digest
+                .as_deref()
+                .and_then(|hex| u64::from_str_radix(hex, 16).ok()),
             was_ready: meta.annotations.was_ready.is_some(),
             terminating: meta.deletion_timestamp.is_some(),
             foreground: meta.finalizers.iter().any(|name| name == "foregroundDeletion"),

@@ -88,6 +88,8 @@ pub(super) struct Keys {
     pub(super) node_selector_strategy: Option<String>,
     #[serde(rename = "jobset-rs/template-digest")]
     pub(super) digest: Option<String>,
+    #[serde(rename = "jobset-rs/parameters-digest")]
+    pub(super) parameters_digest: Option<String>,
     #[serde(rename = "jobset-rs/was-ready")]
     pub(super) was_ready: Option<String>,
     #[serde(rename = "batch.kubernetes.io/job-completion-index")]

@@ -1,7 +1,8 @@
 //! The status that a pass is writing, with the Events to send once it is stored.
 
 use jiff::Timestamp;
-use jobset_api::{JobSetStatus, Phase, StatusExtensions};
+use jobset_api::{FailureRecord, JobSetStatus, Phase, StatusExtensions};
+use jobset_retry::Slot;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::inputs::Inputs;
@@ -14,6 +15,8 @@ pub(super) struct Draft {
     pub(super) status: JobSetStatus,
     pub(super) extensions: StatusExtensions,
     pub(super) events: Vec<Event>,
+    /// Why indexes have failed in this pass, for the failure summary. The first for an index counts.
+    pub(super) causes: Vec<(Slot, FailureRecord)>,
     now: Timestamp,
 }
 
@@ -23,6 +26,7 @@ impl Draft {
             status: inputs.stored_status.clone(),
             extensions: inputs.stored_extensions.cloned().unwrap_or_default(),
             events: Vec::new(),
+            causes: Vec::new(),
             now: inputs.now,
         }
     }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::inputs::Inputs;
 use super::state::SetState;
+use super::sweeps;
 use crate::cache::{CachedJob, Existence, JobSummary};
 use crate::time::after;
 use crate::{Pod, build};
@@ -20,7 +21,7 @@ pub(super) enum JobUpdate {
     SuspendOutdated,
     /// It is due to resume once its pods have stopped, or at this time.
     WaitForPods(Option<Timestamp>),
-    /// The server does not let its resources change.
+    /// It needs a change that cannot be made to an existing Job.
     Replace,
     Resume {
         resizes: bool,
@@ -54,6 +55,7 @@ pub(super) fn job_updates<'a>(
     };
     let is_outdated =
         |job: &JobSummary| resizes(job) || job.digests.is_some_and(|given| given.0 != scheduling);
+    let sweep = sweeps::find(inputs, &replicated_job.spec.name);
     let running = replicated_job.counts.running;
     let mut free_places = replicated_job.max_active.map_or(u32::MAX, |max| max.saturating_sub(running));
 
@@ -65,10 +67,16 @@ pub(super) fn job_updates<'a>(
         if is_stopping || !state.ledger.entries[position].is_open(index) {
             continue;
         }
-        let update = if let Some(pods) = size
+        let has_old_parameters = job.is_suspended()
+            && sweep.is_some_and(|sweep| sweeps::has_old_parameters(sweep, index, &cached.job));
+        let update = if has_old_parameters || (replicated_job.queued_by_job && is_outdated(job)) {
+            JobUpdate::Replace
+        } else if let Some(pods) = size
             && (job.parallelism, job.completions) != (size, size)
         {
             JobUpdate::Scale { pods, adds_pods: !job.is_suspended() && size > job.parallelism }
+        } else if replicated_job.queued_by_job {
+            continue;
         } else if !job.is_suspended() {
             if !is_outdated(job) {
                 continue;

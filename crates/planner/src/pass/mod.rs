@@ -10,12 +10,14 @@ mod decide;
 mod draft;
 mod inputs;
 mod job_updates;
+mod kueue;
 mod order;
 mod parsed;
 mod pending;
 mod report;
 mod stale;
 mod state;
+mod sweeps;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -62,9 +62,10 @@ impl ParsedSpec {
                 .push(format!("The annotation {key} cannot be read, so the spec's policy applies: {error}"));
             PolicyAnnotation::default()
         });
-        let (policy, _) = annotation.in_force(set, extensions);
+        let (policy, in_force) = annotation.in_force(set, extensions);
         find_unknown_names(set, &policy, &mut problems);
         find_bad_values(set, &policy, &mut problems);
+        super::sweeps::find_problems(set, &in_force.sweeps, &mut problems);
         problems.truncate(MAX_PROBLEMS);
         problems.shrink_to_fit();
         Self { annotation, problems, matcher: Matcher::default() }

@@ -16,6 +16,10 @@ pub(super) enum Wait<'a> {
     Readiness {
         unready: u32,
     },
+    /// Kueue has yet to admit Jobs of the replicated Job at this position.
+    Kueue {
+        position: usize,
+    },
     /// Too many indexes have failed, and the set fails once nothing else runs.
     OtherJobsToEnd {
         position: usize,
@@ -75,7 +79,7 @@ impl Wait<'_> {
         match self {
             Self::MaxActive { .. } => 0,
             Self::Readiness { .. } => 1,
-            Self::OtherJobsToEnd { .. } => 2,
+            Self::Kueue { .. } | Self::OtherJobsToEnd { .. } => 2,
             Self::Dependency { .. } => 3,
             Self::ExitedContainer { .. } => 4,
             Self::Barrier { .. } => 5,

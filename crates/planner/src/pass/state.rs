@@ -5,9 +5,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use jobset_api::{ReplicatedJob, resolve_amount};
-use jobset_retry::{Damage, EntryLedger, Ledger, Outcome, Slot};
+use jobset_retry::{Damage, EntryLedger, IndexState, Ledger, Outcome, Slot};
 
 use super::inputs::Inputs;
+use super::kueue;
 use crate::Origin;
 use crate::cache::{CachedJob, Ending, Existence, JobSummary};
 
@@ -32,7 +33,9 @@ impl<'a> Stored<'a> {
     /// A complete Job counts at once. That is no verdict: any process would see the same, and the Job
     /// is kept, or its tombstone, until the status has it too.
     pub(super) fn read(inputs: &Inputs<'a>) -> Self {
-        let (ledger, damage) = Ledger::read(&inputs.set.spec, inputs.stored_status);
+        let (mut ledger, damage) = Ledger::read(&inputs.set.spec, inputs.stored_status);
+        // A list that cannot be read is among the spec's problems already.
+        ledger.apply_sweeps(&inputs.set.spec, &inputs.extensions.sweeps);
         let mut state = SetState::new(inputs, ledger);
         let mut has_new_success = false;
         for (slot, cached) in &state.unrecorded {
@@ -65,7 +68,7 @@ pub(super) struct SetState<'a> {
     /// In the order of the spec and of the ledger. A replicated Job's *position* is its place here.
     pub(super) replicated_jobs: Vec<ReplicatedJobState<'a>>,
     positions: HashMap<&'a str, usize>,
-    /// Jobs of an earlier attempt.
+    /// Jobs of an earlier attempt, or of an index that is not to run.
     pub(super) stale: Vec<&'a CachedJob>,
     /// Jobs that the set controls but that are none of its indexes.
     pub(super) strays: Vec<&'a CachedJob>,
@@ -83,6 +86,8 @@ pub(super) struct ReplicatedJobState<'a> {
     pub(super) max_failed: Option<u32>,
     pub(super) tolerated: u32,
     pub(super) max_active: Option<u32>,
+    /// Kueue admits its Jobs one by one.
+    pub(super) queued_by_job: bool,
     pub(super) by_index: Vec<IndexJob<'a>>,
     pub(super) counts: JobCounts,
 }
@@ -141,6 +146,7 @@ impl<'a> SetState<'a> {
                 max_failed: policy.and_then(|policy| amount(&policy.max_failed_indexes)),
                 tolerated: policy.and_then(|policy| amount(&policy.tolerated_failed_indexes)).unwrap_or(0),
                 max_active: policy.and_then(|policy| limit(policy.max_active)).filter(|max| *max > 0),
+                queued_by_job: kueue::is_queued_by_job(inputs.set, spec),
                 by_index: vec![IndexJob::None; replicas as usize],
                 counts: JobCounts::default(),
             });
@@ -183,7 +189,12 @@ impl<'a> SetState<'a> {
     }
 
     fn place(&mut self, job: &'a JobSummary, cached: &'a CachedJob, slot: Slot, origin: &Origin) {
-        let is_stale = self.is_stale(origin, slot);
+        // A Job that succeeded before its cancellation was seen stays, and counts.
+        let stays = job.existence != Existence::Terminating
+            && matches!(job.ending, Ending::SuccessCriteriaMet | Ending::Complete)
+            && self.ledger.entries[slot.entry].state(slot.index) == IndexState::Cancelled;
+        let is_stale =
+            if stays { self.is_earlier_attempt(origin, slot) } else { self.is_stale(origin, slot) };
         let (replicated_job, accounts) =
             (&mut self.replicated_jobs[slot.entry], &self.ledger.entries[slot.entry]);
         let is_tombstone = job.existence == Existence::Tombstone;
@@ -211,8 +222,13 @@ impl<'a> SetState<'a> {
         }
     }
 
-    /// Whether a Job or pod was created for an earlier attempt of its index.
+    /// Whether a Job or pod has to go: it is of an earlier attempt, or its index is not to run.
     pub(super) fn is_stale(&self, origin: &Origin, slot: Slot) -> bool {
+        let state = self.ledger.entries[slot.entry].state(slot.index);
+        matches!(state, IndexState::Cancelled | IndexState::LeftOut) || self.is_earlier_attempt(origin, slot)
+    }
+
+    fn is_earlier_attempt(&self, origin: &Origin, slot: Slot) -> bool {
         origin.attempt < Some(self.ledger.restarts())
             || u64::from(origin.job_attempt) < self.ledger.entries[slot.entry].job_attempt(slot.index)
     }

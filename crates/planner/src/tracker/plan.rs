@@ -47,7 +47,14 @@ impl Tracker {
             LiveRead::NotNeeded => false,
             LiveRead::IfJobIsAhead => result.job_is_ahead,
             LiveRead::BeforeStartingOrStopping | LiveRead::Now => {
-                result.job_is_ahead || result.requests.iter().any(Request::starts_or_stops_pods)
+                // Suspension stops a Job that Kueue has admitted by deleting it.
+                let suspends =
+                    |request: &Request| set.spec.is_suspended() && matches!(request, Request::DeleteJob(_));
+                result.job_is_ahead
+                    || result
+                        .requests
+                        .iter()
+                        .any(|request| request.starts_or_stops_pods() || suspends(request))
             }
         };
         if must_read {

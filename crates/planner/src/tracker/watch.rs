@@ -13,7 +13,8 @@ use crate::{InPlaceAttempt, Job, Kind, Pod, Service, Uid};
 const MAX_UNKNOWN_JOBS: usize = 64;
 
 /// The only annotations of a set that a pass reads.
-const READ_ANNOTATIONS: &[&str] = &[keys::POLICY, keys::EXCLUSIVE_TOPOLOGY, keys::NODE_SELECTOR_STRATEGY];
+const READ_ANNOTATIONS: &[&str] =
+    &[keys::POLICY, keys::RESTART, keys::STOP, keys::EXCLUSIVE_TOPOLOGY, keys::NODE_SELECTOR_STRATEGY];
 
 fn version(set: &JobSet) -> u64 {
     set.metadata.resource_version.as_deref().and_then(|text| text.parse().ok()).unwrap_or(0)
@@ -21,7 +22,11 @@ fn version(set: &JobSet) -> u64 {
 
 fn drop_unread_metadata(set: &mut JobSet) {
     let meta = &mut set.metadata;
-    (meta.managed_fields, meta.labels, meta.owner_references, meta.finalizers) = (None, None, None, None);
+    (meta.managed_fields, meta.owner_references, meta.finalizers) = (None, None, None);
+    if let Some(labels) = &mut meta.labels {
+        labels.retain(|key, _| key == keys::KUEUE_QUEUE_NAME);
+    }
+    meta.labels.take_if(|labels| labels.is_empty());
     if let Some(annotations) = &mut meta.annotations {
         annotations.retain(|key, _| READ_ANNOTATIONS.contains(&key.as_str()));
     }

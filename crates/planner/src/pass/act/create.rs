@@ -13,9 +13,9 @@ use crate::cache::Target;
 use crate::pass::decide::Starts;
 use crate::pass::inputs::Inputs;
 use crate::pass::job_updates::{JobUpdate, job_updates};
-use crate::pass::order;
 use crate::pass::pending::{Pending, Wait};
 use crate::pass::state::{IndexJob, Stored};
+use crate::pass::{order, sweeps};
 use crate::{JobEdit, NewJob, Origin, Request, Resume};
 
 pub(super) fn start_jobs<'a>(
@@ -27,6 +27,10 @@ pub(super) fn start_jobs<'a>(
 ) {
     let mut with_due_indexes = Vec::new();
     for (position, blocker) in order::blockers(inputs, state).into_iter().enumerate() {
+        if inputs.is_suspended() && state.replicated_jobs[position].queued_by_job {
+            // Kueue would start any Job that it was given.
+            continue;
+        }
         let may_resume = blocker.is_none() && starts == Starts::Allowed;
         update_jobs(inputs, state, position, may_resume, requests, pending);
         if blocker.is_none() && due_indexes(inputs, state, position).next().is_some() {
@@ -94,6 +98,7 @@ fn create_jobs(inputs: &Inputs<'_>, state: &Stored<'_>, position: usize, request
     let (builder, accounts) = (job_builder(inputs, state, position), &state.ledger.entries[position]);
     let name: Arc<str> = builder.replicated_job.name.as_str().into();
     let limit = inputs.children.create_limits.get(&name).copied().unwrap_or(MAX_REQUESTS);
+    let sweep = sweeps::find(inputs, &name);
     let creations = due_indexes(inputs, state, position).map(|index| {
         let job_attempt = u32::try_from(accounts.job_attempt(index)).unwrap_or(u32::MAX);
         Request::CreateJob(NewJob {
@@ -104,7 +109,8 @@ fn create_jobs(inputs: &Inputs<'_>, state: &Stored<'_>, position: usize, request
                 attempt: Some(state.ledger.restarts()),
                 job_attempt,
             },
-            suspend: inputs.is_suspended(),
+            suspend: inputs.is_suspended() || state.replicated_jobs[position].queued_by_job,
+            parameters: sweep.map(|sweep| sweeps::parameters(sweep, index)),
             builder: builder.clone(),
         })
     });

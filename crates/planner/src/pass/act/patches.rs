@@ -17,8 +17,14 @@ pub(super) fn suspend_jobs(inputs: &Inputs<'_>, state: &Stored<'_>, requests: &m
     if !inputs.is_suspended() {
         return;
     }
-    for (.., cached) in state.current_jobs().filter(|(_, job, _)| job.is_running()) {
-        requests.add(Request::EditJob(cached.job.id.clone(), JobEdit::Suspend));
+    for (slot, job, cached) in state.current_jobs() {
+        if state.replicated_jobs[slot.entry].queued_by_job {
+            if job.existence == Existence::Exists && !job.has_ended() {
+                requests.add(Request::DeleteJob(cached.job.id.clone()));
+            }
+        } else if job.is_running() {
+            requests.add(Request::EditJob(cached.job.id.clone(), JobEdit::Suspend));
+        }
     }
 }
 
@@ -31,6 +37,13 @@ pub(super) fn patch_jobs(inputs: &Inputs<'_>, state: &Stored<'_>, requests: &mut
     for (slot, job, cached) in state.current_jobs().filter(|(_, job, _)| job.existence == Existence::Exists) {
         let outcome = state.outcome(slot);
         let ttl = state.replicated_jobs[slot.entry].spec.template.facts().ttl_seconds_after_finished;
+        if outcome == Outcome::Failed && !job.has_ended() && state.replicated_jobs[slot.entry].queued_by_job {
+            // It missed the startup deadline, and Kueue would undo a suspension.
+            if !all_are_being_suspended {
+                requests.add(Request::DeleteJob(cached.job.id.clone()));
+            }
+            continue;
+        }
         let edit = if job.unwatched {
             JobEdit::Relabel
         } else if outcome == Outcome::Failed && job.is_running() && !all_are_being_suspended {

@@ -41,7 +41,10 @@ pub(super) fn tear_down<'a>(
     pending: &mut Pending<'a>,
 ) {
     for cached in state.stale.iter().filter(|cached| !cached.job.terminating) {
-        if !suspend_before_deleting(inputs, cached, requests, pending) {
+        let slot = cached.job.origin.as_ref().and_then(|origin| state.slot(origin));
+        // Kueue would resume a Job that it has admitted.
+        let is_queued = slot.is_some_and(|slot| state.replicated_jobs[slot.entry].queued_by_job);
+        if is_queued || !suspend_before_deleting(inputs, cached, requests, pending) {
             requests.add(Request::DeleteJob(cached.job.id.clone()));
         }
     }

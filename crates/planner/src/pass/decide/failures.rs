@@ -242,6 +242,7 @@ fn rule_on(
     if let Some((threshold, (pod, _))) = threshold.zip(culprit).filter(|_| action.is_restart()) {
         decision.draft.events.extend(history::blame_node(&mut decision.draft.status, pod, threshold));
     }
+    decision.draft.causes.push((case.slot, record.clone()));
     decision.verdicts.push(Verdict { job: job.id.name.to_string(), matched: found.clone(), ruling });
     record
 }

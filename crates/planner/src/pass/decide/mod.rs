@@ -9,6 +9,7 @@ mod failures;
 mod history;
 mod in_place;
 mod outcome;
+mod steering;
 
 use jobset_api::{JobSetStatus, Phase};
 use jobset_policy::Matcher;
@@ -40,8 +41,13 @@ type Step = for<'a> fn(&Inputs<'a>, &mut Decision<'_, 'a>);
 
 /// Runs the steps in order, until one finishes the set.
 fn decide_unfinished<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>, matcher: &mut Matcher) {
+    // A retry that arrives with the last success must keep the set open.
+    steering::apply_retries(inputs, decision);
     // Success comes first, so that workers that die because their launcher has finished do no harm.
     outcome::complete_if_succeeded(inputs, decision);
+    if !decision.is_finished() {
+        steering::stop_or_restart(inputs, decision);
+    }
     if !decision.is_finished() {
         clock::fail_if_past_deadline(inputs, decision);
     }

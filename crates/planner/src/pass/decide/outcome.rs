@@ -5,7 +5,9 @@ use jobset_retry::Outcome;
 
 use super::decision::{Decision, Starts};
 use super::explain::{self, describe_failed_indexes};
+use super::{evidence, history};
 use crate::JobEnd;
+use crate::cache::CachedJob;
 use crate::pass::inputs::Inputs;
 use crate::pass::order;
 use crate::pass::state::SetState;
@@ -23,11 +25,22 @@ pub(super) fn record_last_outcomes<'a>(inputs: &Inputs<'a>, decision: &mut Decis
         };
         if decision.state.is_open(slot) {
             changed |= decision.ledger_mut().entries[slot.entry].finish(slot.index, outcome);
+            decision.draft.causes.extend(unjudged_cause(inputs, cached).map(|cause| (slot, cause)));
         }
     }
     if changed {
         decision.ledger_changed(inputs);
     }
+}
+
+/// What the cache can tell of a failure that gets no verdict.
+fn unjudged_cause(inputs: &Inputs<'_>, cached: &CachedJob) -> Option<FailureRecord> {
+    let failure = cached.job.failure()?;
+    let time = failure.time.unwrap_or(inputs.now);
+    let pods = inputs.children.pods.get(&cached.job.id.uid);
+    let evidence = pods.map(|pods| evidence::gather(pods, &failure.reason, time)).unwrap_or_default();
+    let culprit = evidence.first().map(|pod| (pod, Some(0)));
+    Some(history::record(&cached.job, time, &failure.reason, &failure.message, culprit))
 }
 
 /// The positions of the replicated Jobs that count, and how many of their Jobs must succeed.
@@ -41,6 +54,11 @@ fn success_targets(inputs: &Inputs<'_>, state: &SetState<'_>) -> (Vec<usize>, Su
     if targets.iter().all(|position| state.ledger.entries[*position].replicas() == 0) {
         // No Job could ever meet the policy, so the set ends when nothing is left to run.
         return (all, SuccessOperator::All);
+    }
+    let accounts = |position: &usize| &state.ledger.entries[*position];
+    if targets.iter().map(accounts).all(|accounts| accounts.cancelled() == accounts.selected()) {
+        // Success needs no cancelled index, so it cannot wait for one of them either.
+        return (targets, SuccessOperator::All);
     }
     (targets, policy.operator)
 }
@@ -72,6 +90,10 @@ pub(super) fn complete_if_succeeded<'a>(inputs: &Inputs<'a>, decision: &mut Deci
     let all_left: u32 = (0..accounts.len()).map(left).sum();
     if all_left > 0 {
         message += &format!(", and the set stops without waiting for {all_left} more");
+    }
+    let cancelled: u32 = accounts.iter().map(|accounts| accounts.cancelled()).sum();
+    if cancelled > 0 {
+        message += &format!(", with {} cancelled", counted(cancelled, "index"));
     }
     for position in targets.into_iter().filter(|position| accounts[*position].failed() > 0) {
         message += &format!(". {}, which is tolerated", describe_failed_indexes(state, position));

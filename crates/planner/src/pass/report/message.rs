@@ -43,6 +43,11 @@ fn describe(inputs: &Inputs<'_>, state: &SetState<'_>, wait: &Wait<'_>) -> Strin
             format!("maxActive is {max}, which holds back {held_back} of {}", replicated_job.spec.name)
         }
         Wait::Readiness { unready } => unready_jobs(state, unready),
+        Wait::Kueue { position } => {
+            let replicated_job = &state.replicated_jobs[position];
+            let jobs = counted(replicated_job.counts.suspended, "Job");
+            format!("Waiting for Kueue to admit {jobs} of {}", replicated_job.spec.name)
+        }
         Wait::OtherJobsToEnd { position } => {
             format!("{}; waiting for the other Jobs to end", describe_failed_indexes(state, position))
         }

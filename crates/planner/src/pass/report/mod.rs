@@ -2,6 +2,7 @@
 
 mod counts;
 mod message;
+mod sweeps;
 mod waits;
 mod warnings;
 
@@ -32,6 +33,7 @@ pub(super) fn report<'a>(
     let Decision { state, draft, pending, starts, .. } = decision;
     state.ledger.write(&inputs.set.spec, &mut draft.status, inputs.now);
     counts::write(inputs, state, draft);
+    sweeps::write(inputs, state, draft);
     let all_ready = !inputs.is_suspended() && state.unready() == 0 && *starts == Starts::Allowed;
 
     let phase = if let Some((phase, condition)) = conditions::terminal(&draft.status) {

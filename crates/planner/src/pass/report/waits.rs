@@ -50,6 +50,11 @@ pub(super) fn find<'a>(
         if state.replicated_jobs[position].held_back(&state.ledger.entries[position]) > 0 {
             pending.wait_for(Wait::MaxActive { position });
         }
+        if state.replicated_jobs[position].queued_by_job
+            && state.replicated_jobs[position].counts.suspended > 0
+        {
+            pending.wait_for(Wait::Kueue { position });
+        }
         if state.is_past_tolerance(position) {
             pending.wait_for(Wait::OtherJobsToEnd { position });
         }

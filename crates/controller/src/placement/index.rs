@@ -46,6 +46,7 @@ impl Index {
             state,
             node: pod.node.clone(),
             selected: exclusive.selected.clone(),
+            is_ours: pod.origin.is_some(),
         };
         let pods =
             self.listed.as_mut().unwrap_or(&mut self.jobs).entry(job.clone()).or_insert_with(|| JobPods {

@@ -12,6 +12,8 @@ pub(super) struct Member {
     pub node: Option<Arc<str>>,
     /// The value of the topology key in its node selector.
     pub selected: Option<Arc<str>>,
+    /// False for the pod of a Job that someone copied with our labels. It is placed, but never deleted.
+    pub is_ours: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,7 +96,7 @@ impl JobPods {
         &self,
         domain_of: impl Fn(&str) -> Option<String>,
     ) -> Result<Vec<(String, String)>, NoDomain> {
-        let followers = in_state(&self.followers, State::Live);
+        let followers = in_state(&self.followers, State::Live).filter(|(_, pod)| pod.is_ours);
         let domain = match self.of_live_leader(domain_of) {
             Ok(domain) => domain,
             Err(error @ NoDomain::Unlabelled { .. }) => return Err(error),
@@ -130,7 +132,13 @@ mod tests {
             let pods = if name.starts_with('L') { &mut job.leaders } else { &mut job.followers };
             pods.insert(
                 name.into(),
-                Member { name: name.into(), state, node: some(node), selected: some(selected) },
+                Member {
+                    name: name.into(),
+                    state,
+                    node: some(node),
+                    selected: some(selected),
+                    is_ours: true,
+                },
             );
         }
         job

@@ -64,3 +64,25 @@ fn a_list_takes_effect_at_its_end_and_drops_what_it_left_out() {
     assert_eq!(placement.domain("old"), Err(NoDomain::NoLeader));
     assert_eq!(due(&placement), ["new"]);
 }
+
+#[test]
+fn the_misplaced_follower_of_a_copied_job_is_not_deleted() {
+    for (job, deleted) in [("js-w-0", 1), ("debug-copy", 0)] {
+        let placement = Placement::default();
+        for index in ["0", "1"] {
+            let pod = json!({
+                "metadata": {
+                    "name": index,
+                    "uid": index,
+                    "ownerReferences": [{"kind": "Job", "name": job, "uid": job, "controller": true}],
+                    "labels": {keys::JOBSET_NAME: "js", keys::REPLICATED_JOB_NAME: "w", keys::JOB_INDEX: "0"},
+                    "annotations": {"batch.kubernetes.io/job-completion-index": index, keys::EXCLUSIVE_TOPOLOGY: "rack"},
+                },
+                "spec": {"nodeName": "node", "nodeSelector": {"rack": "b"}},
+            });
+            placement.pod_applied(&serde_json::from_value(pod).unwrap());
+        }
+        let index = placement.index.lock();
+        assert_eq!(index.job(job).unwrap().to_delete(|_| Some("a".into())).unwrap().len(), deleted, "{job}");
+    }
+}

@@ -29,6 +29,7 @@ pub(crate) async fn costly_failures(rig: &Rig<'_>, shrink: u32) -> Vec<Figure> {
         ("Many rules", with_rules("rules", 1, 4000 / shrink, ordinary_rules)),
         ("Many failures", with_rules("failures", 100, 200 / shrink, rule_each)),
     ] {
+        eprintln!("  running: {label}");
         figures.extend(fail_every_job(rig, label, &set).await);
     }
     figures

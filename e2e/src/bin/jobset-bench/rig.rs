@@ -176,11 +176,13 @@ impl<'a> Rig<'a> {
 
     /// Waits until the controller has used no CPU time, to the hundredth of a second, for two seconds.
     pub(crate) async fn until_idle(&self) {
+        // One that serves also renews its Lease and reads its certificate, which shows in a debug build.
+        let allowance = Duration::from_millis(if self.endpoints.is_some() { 30 } else { 0 });
         let deadline = Instant::now() + PATIENCE;
         loop {
             let before = self.cpu_time();
             sleep(Duration::from_secs(2)).await;
-            if self.cpu_time() == before {
+            if self.cpu_time() - before <= allowance {
                 return;
             }
             assert!(Instant::now() < deadline, "the controller never settled");

@@ -1,4 +1,4 @@
-//! What is known of the cluster beyond one set: its Nodes.
+//! What is known of the cluster beyond one set: its Nodes, and which kinds of PodGroup it serves.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use crate::observed::{Node, NodeSign};
 use crate::time::after;
+use crate::{Availability, Kind};
 
 /// Kubernetes removes the pods of a deleted Node within a minute or two, and then it explains nothing.
 const DELETED_NODE_SECONDS: i64 = 3600;
@@ -21,6 +22,7 @@ const MIN_LOST_FOR_OUTAGE: usize = 3;
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct ClusterFacts {
+    availability: BTreeMap<Kind, Availability>,
     nodes: BTreeMap<Arc<str>, CachedNode>,
     not_ready: BTreeSet<Arc<str>>,
     /// Only a Node that was seen to go counts as gone: the Node watch may be behind a new node's pods.
@@ -41,6 +43,16 @@ struct CachedNode {
 }
 
 impl ClusterFacts {
+    /// Notes whether a kind of Workload or PodGroup is served, and returns whether that is news. If so, the
+    /// driver calls [`Tracker::gang_api_changed`](crate::Tracker::gang_api_changed) on every set.
+    pub fn set_availability(&mut self, kind: Kind, availability: Availability) -> bool {
+        self.availability.insert(kind, availability).unwrap_or_default() != availability
+    }
+
+    pub(crate) fn availability(&self, kind: Kind) -> Availability {
+        self.availability.get(&kind).copied().unwrap_or_default()
+    }
+
     /// Takes in a version of a Node.
     pub fn apply_node(&mut self, node: Node, now: Timestamp) -> Vec<Arc<str>> {
         let Node { name, ready, mut signs, .. } = node;

@@ -10,6 +10,9 @@ pub(crate) const RESTARTING: &str = "RestartingJobSet";
 pub(crate) const STARTUP_IN_PROGRESS: &str = "StartupPolicyInProgress";
 pub(crate) const STARTUP_COMPLETED: &str = "StartupPolicyCompleted";
 
+/// The reason of `Failed` when `activeDeadlineSeconds` has run out.
+pub(crate) const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
+
 /// The condition of this type, if it is `True`.
 pub(crate) fn find_true<'a>(status: &'a JobSetStatus, kind: &str) -> Option<&'a Condition> {
     status.conditions.iter().find(|condition| condition.type_ == kind && condition.status == "True")

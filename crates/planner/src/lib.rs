@@ -31,9 +31,12 @@ mod tracker;
 pub use cluster::ClusterFacts;
 pub use event::{Event, Verdict};
 pub use observed::{
-    Child, Claim, Deletion, Exclusive, InPlaceAttempt, Job, JobEnd, JobFailure, JobRef, Node, Obstacle,
-    Origin, Pod, PodPhase, PodRef, Service, Uid,
+    Child, Claim, Deletion, Exclusive, GangObject, GangObjectOf, InPlaceAttempt, Job, JobEnd, JobFailure,
+    JobRef, Node, Obstacle, Origin, Pod, PodPhase, PodRef, Service, Uid,
 };
-pub use request::{Call, JobEdit, Kind, NewJob, Refusal, Reply, Request, Resume, Save, Verb};
+pub use owned::gang::Availability;
+pub use request::{
+    Call, GangAction, GangRequest, JobEdit, Kind, NewJob, Refusal, Reply, Request, Resume, Save, Verb,
+};
 pub use settings::Settings;
 pub use tracker::{Change, Next, Plan, Saved, Settled, Tracker};

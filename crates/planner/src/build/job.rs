@@ -6,7 +6,7 @@ use jobset_api::{JobSet, JobTemplate, Placement, ReplicatedJob, keys, names};
 use serde_json::{Map, Value, json};
 
 use super::parameters::{Parameters, add_variables};
-use super::{append, items, object, owner_references, resume, write_digests};
+use super::{GangLink, append, items, object, owner_references, resume, write_digests};
 use crate::Origin;
 
 /// What the Jobs of one replicated Job have in common in one pass. The JSON is built when it is first
@@ -20,6 +20,7 @@ pub(crate) struct JobBuilder {
     pub(crate) avoided_nodes: Vec<String>,
     pub(crate) always_label_job_attempt: bool,
     pub(crate) copy_resources: bool,
+    pub(crate) gang_links: Vec<GangLink>,
     /// As text, because a tree of JSON is many times its size.
     pub(crate) common: OnceLock<String>,
 }
@@ -172,6 +173,9 @@ impl NewJob {
             pairs.push((keys::JOB_RESTART_ATTEMPT, self.origin.job_attempt.to_string()));
         }
         stamp(&mut job, &["labels", "annotations"], &pairs);
+        if let Some(link) = GangLink::of_job(&builder.gang_links, self.origin.index) {
+            link.stamp(&mut job);
+        }
         if let Some(parameters) = &self.parameters {
             add_variables(&mut job, self.origin.index, parameters);
         }

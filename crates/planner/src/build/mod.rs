@@ -1,5 +1,6 @@
 //! A set's Jobs, built from its templates.
 
+mod gang_link;
 mod job;
 mod parameters;
 mod resume;
@@ -7,6 +8,7 @@ mod resume;
 use jobset_api::{JobSet, JobTemplate};
 use serde_json::{Map, Value, json};
 
+pub(crate) use gang_link::GangLink;
 pub(crate) use job::JobBuilder;
 pub use job::NewJob;
 pub(crate) use parameters::{Parameters, parameters_digest};
@@ -32,7 +34,7 @@ fn append(parent: &mut Map<String, Value>, key: &str, item: Value) {
     }
 }
 
-fn items(list: &Value) -> &[Value] {
+pub(crate) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 

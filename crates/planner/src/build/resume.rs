@@ -7,7 +7,7 @@ use jobset_api::editable::{CONTAINER_LISTS, LISTS, MAPS, RESOURCES};
 use jobset_api::{JobTemplate, keys};
 use serde_json::{Map, Value, json};
 
-use super::{JobBuilder, items, object};
+use super::{GangLink, JobBuilder, items, object};
 use crate::JobRef;
 
 /// A Job to resume.
@@ -20,6 +20,7 @@ pub struct Resume {
     pub started_at_version: Option<u64>,
     /// Whether the template's requests or limits differ from those that the Job was given.
     pub resizes: bool,
+    pub(crate) index: u32,
     pub(crate) builder: Arc<JobBuilder>,
 }
 
@@ -120,6 +121,9 @@ impl Resume {
             copy_resources(object(pod, &["spec"]), &wanted["spec"]);
         }
 
+        if let Some(link) = GangLink::of_job(&self.builder.gang_links, self.index) {
+            link.stamp_pod_metadata(&mut job);
+        }
         self.builder.stamp_run(&mut job, &template);
         object(&mut job, &["metadata", "annotations"]).remove(keys::WAS_READY);
         object(&mut job, &["spec"]).insert("suspend".into(), false.into());

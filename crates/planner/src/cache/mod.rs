@@ -17,7 +17,7 @@ use jiff::Timestamp;
 
 pub(crate) use self::job::{CachedJob, PodListing, Presence, RefusedPod, StoppedByUs};
 pub(crate) use self::jobs::Jobs;
-pub(crate) use self::owned::{Holder, OwnedObject, OwnedObjects};
+pub(crate) use self::owned::{Content, Holder, OwnedObject, OwnedObjects};
 pub(crate) use self::pods::{CachedPod, DeletedByUs, JobPods};
 pub(crate) use self::source::Source;
 pub(crate) use self::summary::{Ending, Existence, JobSummary};

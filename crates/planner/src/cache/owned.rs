@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::source::Source;
-use crate::{Kind, Uid};
+use crate::{GangObject, Kind, Uid};
 
 #[derive(Debug)]
 pub(crate) struct OwnedObject {
@@ -13,6 +13,17 @@ pub(crate) struct OwnedObject {
     pub(crate) holder: Holder,
     /// When an answer last showed it. Only objects that no watch follows are read again.
     pub(crate) read_at: Timestamp,
+    /// Its resourceVersion, or 0 if its view has none.
+    pub(crate) version: u64,
+    pub(crate) content: Content,
+}
+
+/// What is compared with the object that the set should have.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Content {
+    /// A digest of the parts that are kept up to date, if it has any.
+    Digest(Option<u64>),
+    Gang(Box<GangObject>),
 }
 
 /// Whose object has the name.
@@ -26,6 +37,13 @@ pub(crate) enum Holder {
 }
 
 impl OwnedObject {
+    fn as_gang_object(&self) -> Option<&GangObject> {
+        match &self.content {
+            Content::Gang(object) => Some(object),
+            Content::Digest(_) => None,
+        }
+    }
+
     pub(crate) fn is_ours(&self) -> bool {
         matches!(self.holder, Holder::Us(_))
     }
@@ -44,16 +62,41 @@ impl OwnedObjects {
         self.0.get(self.search(kind, name).ok()?)
     }
 
-    /// Returns the object that had the name before.
-    pub(crate) fn insert(&mut self, object: OwnedObject) -> Option<OwnedObject> {
-        match self.search(object.kind, &object.name) {
-            Ok(position) => Some(std::mem::replace(&mut self.0[position], object)),
+    pub(crate) fn get_mut(&mut self, kind: Kind, name: &str) -> Option<&mut OwnedObject> {
+        let position = self.search(kind, name).ok()?;
+        self.0.get_mut(position)
+    }
+
+    pub(crate) fn gang_object(&self, kind: Kind, name: &str) -> Option<&GangObject> {
+        self.get(kind, name)?.as_gang_object()
+    }
+
+    pub(crate) fn gang_objects(&self) -> impl Iterator<Item = (Kind, &GangObject)> {
+        self.0.iter().filter_map(|object| Some((object.kind, object.as_gang_object()?)))
+    }
+
+    /// Takes in an object, unless that version or a later one is known. Returns whether it was taken.
+    pub(crate) fn update(&mut self, mut object: OwnedObject) -> bool {
+        let cached = match self.search(object.kind, &object.name) {
+            Ok(position) => &mut self.0[position],
             Err(position) => {
                 self.0.reserve_exact(1);
                 self.0.insert(position, object);
-                None
+                return true;
+            }
+        };
+        if cached.is_ours() && object.is_ours() {
+            let watched = Holder::Us(Source::Watch);
+            // Once the watch has shown an object, it will show its deletion too.
+            if cached.uid == object.uid && (cached.holder == watched || object.holder == watched) {
+                (cached.holder, object.holder) = (watched, watched);
+            }
+            if object.version != 0 && object.version <= cached.version {
+                return false;
             }
         }
+        *cached = object;
+        true
     }
 
     /// Returns whether any was removed.

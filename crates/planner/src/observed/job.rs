@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use jobset_api::names;
+use jobset_api::{IndexSet, names};
 use serde::{Deserialize, Deserializer};
 
 use super::wire::{self, Condition, Meta, condition, or_default};
@@ -47,6 +47,8 @@ pub struct Job {
     pub digests: Option<(u64, u64)>,
     /// The digest of the parameters that its sweep gave it.
     pub(crate) parameters_digest: Option<u64>,
+    /// The group that it was created in, if its set has `spec.scheduling`.
+    pub(crate) gang: Option<Box<GangNames>>,
     /// Whether its first readiness is latched in its annotation.
     pub was_ready: bool,
     /// Whether it has a deletion timestamp.
@@ -59,6 +61,8 @@ pub struct Job {
     pub ready: i32,
     /// `status.succeeded`.
     pub succeeded: i32,
+    /// How many indexes `status.failedIndexes` lists.
+    pub(crate) failed_pod_indexes: i32,
     /// `status.startTime`.
     pub start_time: Option<Timestamp>,
     /// Whether the Job controller has confirmed its suspension.
@@ -67,6 +71,14 @@ pub struct Job {
     pub end: Option<JobEnd>,
     /// Whether it has the final condition, `Complete` or `Failed`.
     pub finished: bool,
+}
+
+/// The names by which a Job refers to its group.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct GangNames {
+    pub(crate) template: String,
+    /// From the pods' `schedulingGroup`, which only Kubernetes' own PodGroups use.
+    pub(crate) pod_group: Option<String>,
 }
 
 /// How a Job ends.
@@ -144,6 +156,24 @@ struct Spec {
     completions: Option<i32>,
     ttl_seconds_after_finished: Option<i32>,
     pod_failure_policy: Option<serde::de::IgnoredAny>,
+    template: Option<PodTemplate>,
+}
+
+#[derive(Deserialize)]
+struct PodTemplate {
+    spec: Option<PodSpec>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PodSpec {
+    scheduling_group: Option<SchedulingGroup>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SchedulingGroup {
+    pod_group_name: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -186,7 +216,12 @@ impl<'de> Deserialize<'de> for Child<Job> {
             }
         });
         let succeeded = holds("Complete").or(holds("SuccessCriteriaMet")).map(|_| JobEnd::Succeeded);
+        let pod_group = spec.template.and_then(|template| template.spec?.scheduling_group?.pod_group_name);
+        let gang = meta.annotations.group_template.clone().map(|template| GangNames { template, pod_group });
+        let failed_indexes = status.failed_indexes.as_deref().and_then(|list| list.parse::<IndexSet>().ok());
         let view = Job {
+            gang: gang.map(Box::new),
+            failed_pod_indexes: failed_indexes.map_or(0, |list| list.len().try_into().unwrap_or(i32::MAX)),
             id: JobRef { name: meta.name.as_str().into(), uid: meta.uid.clone() },
             version: meta.version(),
             mislabelled: origin.as_ref().is_some_and(|origin| !labels_agree(&meta, origin)),

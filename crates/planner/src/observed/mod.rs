@@ -1,12 +1,14 @@
 //! Slim views of a set's children, decoded straight from the server's JSON.
 
 mod event;
+mod gang;
 mod job;
 mod node;
 mod pod;
 mod pod_failure;
 mod pod_owner;
 mod service;
+mod service_ports;
 mod wire;
 
 use std::sync::Arc;
@@ -14,11 +16,13 @@ use std::sync::Arc;
 use jobset_api::JobSet;
 
 pub(crate) use event::EventList;
+pub use gang::{GangObject, GangObjectOf};
 pub use job::{Job, JobEnd, JobFailure, JobRef};
 pub use node::Node;
 pub(crate) use node::NodeSign;
 pub use pod::{Deletion, Exclusive, InPlaceAttempt, Obstacle, Pod, PodPhase, PodRef};
 pub use service::{Claim, Service};
+pub(crate) use service_ports::ServicePort;
 
 /// An object's UID.
 pub type Uid = Arc<str>;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer};
 
-use super::wire::Meta;
-use super::{Child, Uid};
+use super::wire::{Meta, or_default};
+use super::{Child, ServicePort, Uid};
 
 /// What decisions need to know about a Service.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +19,8 @@ pub struct Service {
     pub headless: bool,
     /// Its selector.
     pub selector: BTreeMap<String, String>,
+    pub(crate) version: u64,
+    pub(crate) ports_digest: Option<u64>,
 }
 
 /// What decisions need to know about a PersistentVolumeClaim.
@@ -42,6 +44,8 @@ struct ServiceSpec {
     #[serde(rename = "clusterIP")]
     cluster_ip: String,
     selector: BTreeMap<String, String>,
+    #[serde(deserialize_with = "or_default")]
+    ports: Vec<ServicePort>,
 }
 
 fn owned<T>(meta: Meta, view: T) -> Child<T> {
@@ -51,8 +55,15 @@ fn owned<T>(meta: Meta, view: T) -> Child<T> {
 impl<'de> Deserialize<'de> for Child<Service> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Wire::<ServiceSpec> { metadata: meta, spec } = Wire::deserialize(deserializer)?;
-        let (name, uid) = (meta.name.clone(), meta.uid.clone());
-        Ok(owned(meta, Service { name, uid, headless: spec.cluster_ip == "None", selector: spec.selector }))
+        let view = Service {
+            name: meta.name.clone(),
+            uid: meta.uid.clone(),
+            headless: spec.cluster_ip == "None",
+            selector: spec.selector,
+            version: meta.version(),
+            ports_digest: ServicePort::digest(&spec.ports),
+        };
+        Ok(owned(meta, view))
     }
 }
 

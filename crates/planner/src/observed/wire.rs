@@ -90,6 +90,8 @@ pub(super) struct Keys {
     pub(super) digest: Option<String>,
     #[serde(rename = "jobset-rs/parameters-digest")]
     pub(super) parameters_digest: Option<String>,
+    #[serde(rename = "scheduling.k8s.io/group-template-name")]
+    pub(super) group_template: Option<String>,
     #[serde(rename = "jobset-rs/was-ready")]
     pub(super) was_ready: Option<String>,
     #[serde(rename = "batch.kubernetes.io/job-completion-index")]

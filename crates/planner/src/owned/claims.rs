@@ -13,6 +13,7 @@ pub(crate) const CLAIM: Description = Description {
     // A retained claim usually exists, and a quota would refuse its creation before the name did.
     ensure: read_or_create,
     read: read_or_create,
+    upkeep: None,
     tracking: Tracking::ReadWhenNeeded { recheck_seconds: 10 },
     failure_reason: "PVCCreationFailed",
     conflict: None,
@@ -62,5 +63,5 @@ pub(crate) fn examine(name: &str, claim: &Child<Claim>, set: &JobSet) -> Found {
     if claim.view.terminating || (claim.set.is_some() && !claim.belongs_to(set)) {
         return Found::InTheWay(format!("Waiting for the claim {name} of an earlier JobSet to be deleted"));
     }
-    Found::Ours(Uid::default())
+    Found::Ours { uid: Uid::default(), version: 0, digest: None }
 }

@@ -1,6 +1,7 @@
 //! The objects other than Jobs that a set needs. Each kind is one file with one [`Description`].
 
 pub(crate) mod claims;
+pub(crate) mod gang;
 pub(crate) mod service;
 
 use jobset_api::JobSet;
@@ -19,10 +20,19 @@ pub(crate) struct Description {
     pub(crate) ensure: fn(&Wanted<'_>) -> Request,
     /// The request that reads one again.
     pub(crate) read: fn(&Wanted<'_>) -> Request,
+    /// How ours is kept up to date, if it is.
+    pub(crate) upkeep: Option<Upkeep>,
     pub(crate) tracking: Tracking,
     /// The reason of the Event when one cannot be created.
     pub(crate) failure_reason: &'static str,
     pub(crate) conflict: Option<Conflict>,
+}
+
+pub(crate) struct Upkeep {
+    /// The digest that the object's view has while it is up to date.
+    pub(crate) digest: fn(&JobSet) -> Option<u64>,
+    /// The request that brings the object with this UID up to date.
+    pub(crate) update: fn(&JobSet, &Uid) -> Request,
 }
 
 /// The warning when an object of something else has the name, and is of no use to the set.
@@ -48,7 +58,11 @@ pub(crate) struct Wanted<'a> {
 
 /// What an answer says about the object that has a wanted name.
 pub(crate) enum Found {
-    Ours(Uid),
+    Ours {
+        uid: Uid,
+        version: u64,
+        digest: Option<u64>,
+    },
     Other {
         uid: Uid,
         usable: bool,
@@ -58,5 +72,6 @@ pub(crate) enum Found {
 }
 
 pub(crate) fn is_watched(kind: Kind) -> bool {
-    ALL.iter().any(|owned| owned.kind == kind && matches!(owned.tracking, Tracking::Watched { .. }))
+    gang::KINDS.contains(&kind)
+        || ALL.iter().any(|owned| owned.kind == kind && matches!(owned.tracking, Tracking::Watched { .. }))
 }

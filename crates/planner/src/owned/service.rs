@@ -1,10 +1,12 @@
 //! The headless Service that gives pods their DNS names.
 
+use indexmap::IndexSet;
 use jobset_api::{JobSet, keys, names};
 use serde_json::{Value, json};
 
-use super::{Conflict, Description, Found, Tracking, Wanted};
+use super::{Conflict, Description, Found, Tracking, Upkeep, Wanted};
 use crate::build::owner_references;
+use crate::observed::ServicePort;
 use crate::{Child, Kind, Request, Service};
 
 pub(crate) const SERVICE: Description = Description {
@@ -12,6 +14,12 @@ pub(crate) const SERVICE: Description = Description {
     wanted,
     ensure: |service| Request::CreateService((service.build)()),
     read: |service| Request::GetService(service.name.clone()),
+    upkeep: Some(Upkeep {
+        digest: ports_digest,
+        update: |set, uid| {
+            Request::PatchService(json!({"metadata": {"uid": uid}, "spec": {"ports": ports(set)}}))
+        },
+    }),
     tracking: Tracking::Watched { recheck_seconds: 30 },
     failure_reason: "HeadlessServiceCreationFailed",
     conflict: Some(Conflict {
@@ -33,7 +41,7 @@ fn wanted(set: &JobSet) -> Vec<Wanted<'_>> {
 
 fn build(set: &JobSet) -> Value {
     let publish = set.spec.network.as_ref().and_then(|network| network.publish_not_ready_addresses);
-    json!({
+    let mut service = json!({
         "apiVersion": "v1",
         "kind": "Service",
         "metadata": {
@@ -46,13 +54,31 @@ fn build(set: &JobSet) -> Value {
             "selector": {keys::JOBSET_NAME: set.metadata.name},
             "publishNotReadyAddresses": publish.unwrap_or(true),
         },
-    })
+    });
+    let ports = ports(set);
+    if !ports.is_empty() {
+        service["spec"]["ports"] = json!(ports);
+    }
+    service
+}
+
+/// Each distinct port of the containers, in order of first appearance. A service mesh routes only these.
+fn ports(set: &JobSet) -> Vec<ServicePort> {
+    let all = set.spec.replicated_jobs.iter().flat_map(|job| &job.template.facts().container_ports);
+    // A port that is out of range would cost the whole set its DNS names.
+    let distinct: IndexSet<_> =
+        all.filter(|(number, _)| (1..=i32::from(u16::MAX)).contains(number)).collect();
+    distinct.into_iter().map(|(number, protocol)| ServicePort::for_container(*number, protocol)).collect()
+}
+
+pub(crate) fn ports_digest(set: &JobSet) -> Option<u64> {
+    ServicePort::digest(&ports(set))
 }
 
 pub(crate) fn examine(service: &Child<Service>, set: &JobSet) -> Found {
     let uid = service.view.uid.clone();
     if service.belongs_to(set) {
-        return Found::Ours(uid);
+        return Found::Ours { uid, version: service.view.version, digest: service.view.ports_digest };
     }
     Found::Other { uid, usable: service.view.headless && selects_pods(&service.view, set) }
 }

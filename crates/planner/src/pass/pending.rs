@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jobset_retry::Slot;
 
 use super::order::Blocker;
-use crate::{Obstacle, Pod};
+use crate::{Kind, Obstacle, Pod};
 
 /// In the order of [`Self::rank`]. Where one pod is named, `total` says how many are in that state.
 #[derive(Clone)]
@@ -71,6 +71,26 @@ pub(super) enum Wait<'a> {
         job: &'a str,
     },
     WriteFailure(&'a str),
+    Gang(GangWait),
+}
+
+/// What the groups of `spec.scheduling` wait for.
+#[derive(Clone)]
+pub(super) enum GangWait {
+    /// The first list of their kinds.
+    Objects,
+    Terminating {
+        kind: Kind,
+        name: String,
+    },
+    /// `minimum` is `None` under the `basic` policy.
+    Unplaced {
+        name: String,
+        minimum: Option<i32>,
+        reason: String,
+    },
+    MissingApi(Kind),
+    TooManyGroups,
 }
 
 impl Wait<'_> {
@@ -83,16 +103,18 @@ impl Wait<'_> {
             Self::Dependency { .. } => 3,
             Self::ExitedContainer { .. } => 4,
             Self::Barrier { .. } => 5,
-            Self::StalePods(_) => 6,
+            Self::StalePods(_) | Self::Gang(GangWait::Objects) => 6,
             Self::PodsBeforeResume { .. } => 7,
             Self::StaleJobs(_) => 8,
             Self::JobsToSuspend | Self::Resume => 9,
             Self::Backoff { .. } => 10,
-            Self::RefusedPod { .. } | Self::StuckPod { .. } => 11,
+            Self::Gang(GangWait::Terminating { .. } | GangWait::Unplaced { .. })
+            | Self::RefusedPod { .. }
+            | Self::StuckPod { .. } => 11,
             Self::OverduePod { .. } => 12,
             Self::OverdueStalePod { .. } => 13,
             Self::PodList { .. } => 14,
-            Self::WriteFailure(_) => 15,
+            Self::WriteFailure(_) | Self::Gang(GangWait::MissingApi(_) | GangWait::TooManyGroups) => 15,
         }
     }
 }

@@ -4,22 +4,9 @@ use jobset_api::{ExtendedJobSet, JobSet, SpecExtensions, StatusExtensions, keys}
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{JobEdit, Reply, Request, TRACKING_FINALIZER};
+use super::{GangAction, GangRequest, JobEdit, Kind, Reply, Request, TRACKING_FINALIZER};
 use crate::observed::EventList;
 use crate::{Child, JobRef, Pod};
-
-/// A kind of object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the names are Kubernetes' kinds")]
-pub enum Kind {
-    JobSet,
-    Job,
-    Pod,
-    Service,
-    PersistentVolumeClaim,
-    Event,
-}
 
 /// An HTTP method, and for a patch its content type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,26 +39,18 @@ pub struct Call {
 }
 
 impl Request {
-    /// The call for this request of `set`, of which only the namespace, name and UID are read.
+    /// The call for this request of `set`, of which only the namespace, name, UID and subdomain are read.
     pub fn call(&self, set: &JobSet) -> Call {
         use {Kind::*, Verb::*};
         let meta = &set.metadata;
         let [namespace, name, uid] =
             [&meta.namespace, &meta.name, &meta.uid].map(|f| f.as_deref().unwrap_or_default());
-        let call = |verb, kind, tail: &str, body| {
-            let (api, plural) = match kind {
-                JobSet => ("apis/jobset.x-k8s.io/v1alpha2", "jobsets"),
-                Job => ("apis/batch/v1", "jobs"),
-                Pod => ("api/v1", "pods"),
-                Service => ("api/v1", "services"),
-                PersistentVolumeClaim => ("api/v1", "persistentvolumeclaims"),
-                Event => ("api/v1", "events"),
-            };
+        let call = |verb, kind: Kind, tail: &str, body| {
             let slash = if tail.is_empty() { "" } else { "/" };
             Call {
                 verb,
                 kind,
-                path: format!("/{api}/namespaces/{namespace}/{plural}{slash}{}", escape(tail)),
+                path: format!("{}{slash}{}", kind.collection(namespace), escape(tail)),
                 selector: None,
                 field_selector: None,
                 body,
@@ -104,6 +83,17 @@ impl Request {
             ),
             Self::CreateService(body) => call(Post, Service, "", Some(body.clone())),
             Self::GetService(name) => call(Get, Service, name, None),
+            Self::PatchService(patch) => {
+                call(MergePatch, Service, jobset_api::names::subdomain(set), Some(patch.clone()))
+            }
+            Self::Gang(GangRequest { kind, name, action }) => match action {
+                GangAction::Read => call(Get, *kind, name, None),
+                GangAction::Create(body) => call(Post, *kind, "", Some(body.clone())),
+                GangAction::Patch(patch) => call(MergePatch, *kind, name, Some(patch.clone())),
+                GangAction::Delete(uid) => {
+                    call(Delete, *kind, name, Some(json!({"preconditions": {"uid": uid}})))
+                }
+            },
             Self::GetClaim(name, _) => call(Get, PersistentVolumeClaim, name, None),
             Self::CreateClaim(_, body) => call(Post, PersistentVolumeClaim, "", Some(body.clone())),
             Self::CreateJob(job) => call(Post, Job, "", Some(job.body())),
@@ -177,7 +167,11 @@ impl Request {
             Self::SaveStatus(_) => {
                 from_slice(body).map(|set: Versioned| Reply::Version(set.metadata.resource_version))
             }
-            Self::CreateService(_) | Self::GetService(_) => from_slice(body).map(Reply::Service),
+            Self::Gang(GangRequest { action: GangAction::Delete(_), .. }) => Ok(Reply::Done),
+            Self::Gang(_) => from_slice(body).map(Reply::GangObject),
+            Self::CreateService(_) | Self::GetService(_) | Self::PatchService(_) => {
+                from_slice(body).map(Reply::Service)
+            }
             Self::GetClaim(..) | Self::CreateClaim(..) => from_slice(body).map(Reply::Claim),
             Self::CreateJob(_) | Self::GetJob(_) | Self::EditJob(..) | Self::ResumeJob(..) => {
                 from_slice(body).map(Reply::Job)

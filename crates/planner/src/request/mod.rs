@@ -1,6 +1,8 @@
 //! What a pass asks of the API server, and the answers.
 
 mod call;
+mod gang;
+mod kind;
 mod reply;
 
 use std::sync::Arc;
@@ -9,7 +11,9 @@ use jobset_api::{JobSet, JobSetStatus, StatusExtensions, names};
 use serde::Serialize;
 use serde_json::Value;
 
-pub use call::{Call, Kind, Verb};
+pub use call::{Call, Verb};
+pub use gang::{GangAction, GangRequest};
+pub use kind::Kind;
 pub use reply::{Refusal, Reply};
 
 pub use crate::build::{NewJob, Resume};
@@ -33,6 +37,10 @@ pub enum Request {
     CreateService(Value),
     /// Reads the Service of this name. [`Reply::Service`].
     GetService(String),
+    /// Brings the Service's ports up to date with this merge patch. [`Reply::Service`].
+    PatchService(Value),
+    /// Reads or writes the Workload or a PodGroup. [`Reply::GangObject`], or [`Reply::Done`] for a delete.
+    Gang(GangRequest),
     /// Reads the claim of this name; the value is what to create if there is none. [`Reply::Claim`].
     GetClaim(String, Value),
     /// Creates the claim of this name. [`Reply::Claim`].
@@ -75,7 +83,8 @@ impl Request {
     /// What it writes to, as far as a failure is remembered.
     pub(crate) fn targets(&self, set: &JobSet) -> Vec<Target> {
         match self {
-            Self::CreateService(_) | Self::GetService(_) => {
+            Self::Gang(request) => vec![Target::Owned(request.kind, request.name.clone())],
+            Self::CreateService(_) | Self::GetService(_) | Self::PatchService(_) => {
                 vec![Target::Owned(Kind::Service, names::subdomain(set).into())]
             }
             Self::GetClaim(name, _) | Self::CreateClaim(name, _) => {

@@ -5,7 +5,7 @@ use jobset_api::{ExtendedJobSet, JobSet};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use serde_json::Value;
 
-use crate::{Child, Claim, Job, Pod, Service};
+use crate::{Child, Claim, GangObject, Job, Pod, Service};
 
 /// The answer to a [`Request`](crate::Request).
 #[derive(Clone, Debug)]
@@ -27,6 +27,8 @@ pub enum Reply {
     Pods(Vec<Pod>),
     /// A Service.
     Service(Child<Service>),
+    /// A Workload or a PodGroup.
+    GangObject(Box<Child<GangObject>>),
     /// A claim.
     Claim(Child<Claim>),
     /// The time and message of the latest Event that was listed.

@@ -10,9 +10,10 @@ use serde_json::Value;
 
 use super::{LiveRead, Next, Saved, Settled, Tracker};
 use crate::cache::{
-    CachedPod, DeletedByUs, Holder, LivePodList, OwnedObject, PodListing, Presence, RefusedPod, Source,
-    StoppedByUs, Target,
+    CachedPod, Content, DeletedByUs, Holder, LivePodList, OwnedObject, PodListing, Presence, RefusedPod,
+    Source, StoppedByUs, Target,
 };
+use crate::conditions;
 use crate::owned::{self, Found};
 use crate::pass::MAX_REQUESTS;
 use crate::{
@@ -75,9 +76,20 @@ impl Tracker {
                 self.retired = true;
                 Next::Idle
             }
-            (_, Reply::Service(service)) => {
+            (request, Reply::Service(service)) => {
                 let found = owned::service::examine(&service, set);
-                self.take_owned(Kind::Service, service.view.name, found, now)
+                let next = self.take_owned(Kind::Service, service.view.name.clone(), found, now);
+                // Whatever a webhook has made of our ports stands, or they would be patched without end.
+                if matches!(request, Request::PatchService(_))
+                    && let Some(cached) = self.children.owned.get_mut(Kind::Service, &service.view.name)
+                    && cached.version == service.view.version
+                {
+                    cached.content = Content::Digest(owned::service::ports_digest(set));
+                }
+                next
+            }
+            (Request::Gang(request), Reply::GangObject(object)) => {
+                self.take_answered_gang_object(request.kind, *object, set, settled)
             }
             (Request::GetClaim(name, _) | Request::CreateClaim(name, _), Reply::Claim(claim)) => {
                 let found = owned::claims::examine(&name, &claim, set);
@@ -153,24 +165,33 @@ impl Tracker {
             self.recovering_since.get_or_insert(now);
         }
         let finished = if save.finishes { save.status.phase } else { None };
+        let failure = conditions::find_true(&save.status, conditions::FAILED).filter(|_| save.finishes);
+        let deadline_exceeded =
+            failure.is_some_and(|failure| failure.reason == conditions::DEADLINE_EXCEEDED);
         settled.events = save.events;
-        settled.saved = Some(Saved { verdicts: save.verdicts, finished, recovered });
+        settled.saved = Some(Saved { verdicts: save.verdicts, finished, deadline_exceeded, recovered });
     }
 
     fn take_owned(&mut self, kind: Kind, name: String, found: Found, now: Timestamp) -> Next {
-        let (uid, holder) = match found {
-            Found::Ours(uid) => (uid, Holder::Us(Source::Reply)),
-            Found::Other { uid, usable } => (uid, Holder::Other { usable }),
+        let (uid, holder, version, digest) = match found {
+            Found::Ours { uid, version, digest } => (uid, Holder::Us(Source::Reply), version, digest),
+            Found::Other { uid, usable } => (uid, Holder::Other { usable }, 0, None),
             Found::InTheWay(message) => {
                 self.note_failure(Target::Owned(kind, name), message, false);
                 return Next::Refused;
             }
         };
-        let cached = self.children.owned.get(kind, &name);
-        let already_watched = holder == Holder::Us(Source::Reply)
-            && cached.is_some_and(|cached| cached.uid == uid && cached.holder == Holder::Us(Source::Watch));
-        if !already_watched && !self.was_deleted_during_pass(&uid) {
-            self.children.owned.insert(OwnedObject { kind, name, uid, holder, read_at: now });
+        if !self.was_deleted_during_pass(&uid) {
+            let content = Content::Digest(digest);
+            self.children.owned.update(OwnedObject {
+                kind,
+                name,
+                uid,
+                holder,
+                read_at: now,
+                version,
+                content,
+            });
         }
         Next::Now
     }
@@ -302,7 +323,9 @@ impl Tracker {
             }
             Request::DeletePod(job, pod) => self.note_pod_deleted(job, pod, DeletedByUs::Gracefully),
             Request::ForceDeletePod(job, pod) => self.note_pod_deleted(job, pod, DeletedByUs::ByForce),
+            Request::Gang(request) => self.note_gang_object_deleted(request),
             Request::GetSet
+            | Request::PatchService(_)
             | Request::SaveStatus(_)
             | Request::DeleteSet(_)
             | Request::CreateService(_)

@@ -1,6 +1,8 @@
 //! One set, its children, and the passes over them.
 
 mod answers;
+mod gangs;
+mod managed_elsewhere;
 mod plan;
 mod refusals;
 mod watch;
@@ -115,6 +117,8 @@ pub struct Saved {
     pub verdicts: Vec<Verdict>,
     /// `Completed` or `Failed`, if this write finished the set.
     pub finished: Option<Phase>,
+    /// Whether this write failed the set for running past `activeDeadlineSeconds`.
+    pub deadline_exceeded: bool,
     /// The time from a restart until everything was ready again, if this write shows that.
     pub recovered: Option<SignedDuration>,
 }
@@ -167,7 +171,8 @@ impl Tracker {
     pub fn wanted_names(&self) -> impl Iterator<Item = (Kind, &str)> {
         let jobs = self.children.write_failures.iter().filter_map(|(target, failure)| match target {
             Target::NewJob(name) => failure.name_taken.then_some((Kind::Job, &**name)),
-            Target::Owned(..) | Target::Job(_) | Target::Pods(_) => None,
+            Target::Owned(kind, name) => failure.name_taken.then_some((*kind, name.as_str())),
+            Target::Job(_) | Target::Pods(_) => None,
         });
         let others = self.children.owned.iter().filter(|object| !object.is_ours());
         jobs.chain(others.map(|object| (object.kind, object.name.as_str())))
@@ -178,7 +183,8 @@ impl Tracker {
         let freed = if kind == Kind::Job {
             self.children.write_failures.remove(&Target::NewJob(name.into())).is_some()
         } else {
-            self.children.owned.remove_if(kind, |object| object.name == name && !object.is_ours())
+            self.children.write_failures.remove(&Target::Owned(kind, name.into())).is_some()
+                | self.children.owned.remove_if(kind, |object| object.name == name && !object.is_ours())
         };
         freed.then_some(Change::Spec)
     }

@@ -15,8 +15,11 @@ impl Tracker {
         self.passes += 1;
         self.pass = Some(Box::default());
         let Some(set) = self.set.clone() else { return Plan::default() };
-        if self.retired || set.metadata.deletion_timestamp.is_some() || set.spec.is_managed_elsewhere() {
+        if self.retired || set.metadata.deletion_timestamp.is_some() {
             return Plan::default();
+        }
+        if set.spec.is_managed_elsewhere() {
+            return self.plan_for_set_managed_elsewhere(&set, now);
         }
         let read_first = Plan { requests: vec![Request::GetSet], events: Vec::new() };
         if self.live_read == LiveRead::Now {

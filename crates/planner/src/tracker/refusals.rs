@@ -19,6 +19,11 @@ impl Tracker {
         settled: &mut Settled,
     ) -> Next {
         use {Refusal::*, Request::*};
+        if let Gang(request) = &request
+            && let Some(next) = self.take_gang_refusal(request, refusal, settled)
+        {
+            return next;
+        }
         let follow_up = match (&request, refusal) {
             // A server that is starting, or whose CRD is being replaced, also answers 404. So the set
             // is asked for until it is found, or until the watch shows its deletion.
@@ -57,7 +62,10 @@ impl Tracker {
                 return Next::Soon;
             }
             // The cache is behind, and the watch will bring the news.
-            (EditJob(..) | OpenJob(_) | ResumeJob(..), NotFound | Conflict | UidMismatch) => {
+            (
+                EditJob(..) | OpenJob(_) | ResumeJob(..) | PatchService(_),
+                NotFound | Conflict | UidMismatch,
+            ) => {
                 return Next::Refused;
             }
             (ResumeJob(resume, _), Invalid) if resume.resizes => {
@@ -98,6 +106,10 @@ impl Tracker {
             Request::CreateService(_) | Request::GetService(_) => {
                 (Some(owned::service::SERVICE.failure_reason), "create the Service".into())
             }
+            Request::PatchService(_) => {
+                (Some(owned::service::SERVICE.failure_reason), "update the Service".into())
+            }
+            Request::Gang(request) => (Some(owned::gang::FAILURE_REASON), request.describe()),
             Request::GetClaim(name, _) | Request::CreateClaim(name, _) => {
                 (Some(owned::claims::CLAIM.failure_reason), format!("create the claim {name}"))
             }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jobset_api::{ExtendedJobSet, JobSet, SpecExtensions, StatusExtensions, keys, names};
 
 use super::{Change, LiveRead, Tracker};
-use crate::cache::{CachedJob, Holder, OwnedObject, Presence, Source, StoppedByUs, Target};
+use crate::cache::{CachedJob, Content, Holder, OwnedObject, Presence, Source, StoppedByUs, Target};
 use crate::{InPlaceAttempt, Job, Kind, Pod, Service, Uid};
 
 /// For how many unknown Jobs evidence is kept. Most have gone, and nothing else would clear it.
@@ -245,7 +245,19 @@ impl Tracker {
 
     /// Takes in a Service that the set controls.
     pub fn observe_service(&mut self, service: Service) -> Option<Change> {
-        self.observe_owned(Kind::Service, service.name, service.uid)
+        let content = Content::Digest(service.ports_digest);
+        let cached = self.children.owned.get(Kind::Service, &service.name);
+        let is_news = cached.is_none_or(|cached| !cached.is_ours() || cached.content != content);
+        let taken = self.children.owned.update(OwnedObject {
+            kind: Kind::Service,
+            name: service.name,
+            uid: service.uid,
+            holder: Holder::Us(Source::Watch),
+            read_at: Timestamp::MIN,
+            version: service.version,
+            content,
+        });
+        (taken && is_news).then_some(Change::Progress)
     }
 
     /// A Service has left the watch, or the set's control.
@@ -253,14 +265,7 @@ impl Tracker {
         self.owned_deleted(Kind::Service, &service.uid)
     }
 
-    fn observe_owned(&mut self, kind: Kind, name: String, uid: Uid) -> Option<Change> {
-        let object =
-            OwnedObject { kind, name, uid, holder: Holder::Us(Source::Watch), read_at: Timestamp::MIN };
-        let was_ours = self.children.owned.insert(object).is_some_and(|earlier| earlier.is_ours());
-        (!was_ours).then_some(Change::Progress)
-    }
-
-    fn owned_deleted(&mut self, kind: Kind, uid: &Uid) -> Option<Change> {
+    pub(super) fn owned_deleted(&mut self, kind: Kind, uid: &Uid) -> Option<Change> {
         self.note_deleted(uid);
         self.children.owned.remove_if(kind, |object| object.uid == *uid).then_some(Change::Spec)
     }

@@ -265,8 +265,8 @@ fn an_older_copy_of_the_annotation_blocks_no_suspension() {
             }
         }
     }
-    let limited = "NOTE = 'activeDeadlineSeconds: 9'";
-    assert_updates(limited, Features::default(), &[("NOTE = null", "Forbidden NOTE.activeDeadlineSeconds")]);
+    let limited = "NOTE = 'indexPolicies: [{replicatedJob: a, maxActive: 1}]'";
+    assert_updates(limited, Features::default(), &[("NOTE = null", "Forbidden NOTE.indexPolicies")]);
     assert_updates(
         &format!("{limited}; spec.suspend = true"),
         Features::default(),
@@ -274,6 +274,6 @@ fn an_older_copy_of_the_annotation_blocks_no_suspension() {
     );
     // A sound change is taken, suspension or not.
     let old = stored(&manifest(limited));
-    let new = edited(&old, "NOTE = 'activeDeadlineSeconds: 5'; spec.suspend = true");
+    let new = edited(&old, "NOTE = 'indexPolicies: [{replicatedJob: a, maxActive: 2}]'; spec.suspend = true");
     assert_eq!(updated(&new, &old, Features::default()), (new, Findings::default()));
 }

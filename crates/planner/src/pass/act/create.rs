@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use jobset_api::names;
 use jobset_retry::Slot;
 
+use super::gangs::Gangs;
 use super::requests::{MAX_REQUESTS, Requests};
 use super::{owned, teardown};
 use crate::build::JobBuilder;
@@ -22,9 +23,13 @@ pub(super) fn start_jobs<'a>(
     inputs: &Inputs<'a>,
     state: &Stored<'a>,
     starts: Starts,
+    gangs: &Gangs<'_>,
     requests: &mut Requests<'a>,
     pending: &mut Pending<'a>,
 ) {
+    if gangs.hold_any() {
+        requests.note_some_left_out();
+    }
     let mut with_due_indexes = Vec::new();
     for (position, blocker) in order::blockers(inputs, state).into_iter().enumerate() {
         if inputs.is_suspended() && state.replicated_jobs[position].queued_by_job {
@@ -32,7 +37,7 @@ pub(super) fn start_jobs<'a>(
             continue;
         }
         let may_resume = blocker.is_none() && starts == Starts::Allowed;
-        update_jobs(inputs, state, position, may_resume, requests, pending);
+        update_jobs(inputs, state, gangs, position, may_resume, requests, pending);
         if blocker.is_none() && due_indexes(inputs, state, position).next().is_some() {
             with_due_indexes.push(position);
         }
@@ -44,7 +49,7 @@ pub(super) fn start_jobs<'a>(
     let owned_objects_tried = owned::ensure(inputs, state, creating, requests, pending);
     if creating && owned_objects_tried {
         for position in with_due_indexes {
-            create_jobs(inputs, state, position, requests);
+            create_jobs(inputs, state, gangs, position, requests);
         }
     } else if !with_due_indexes.is_empty() {
         requests.note_some_left_out();
@@ -78,7 +83,12 @@ fn due_indexes(inputs: &Inputs<'_>, state: &Stored<'_>, position: usize) -> impl
     tried_first.chain(untried).filter(is_due).take(free_places)
 }
 
-fn job_builder(inputs: &Inputs<'_>, state: &Stored<'_>, position: usize) -> Arc<JobBuilder> {
+fn job_builder(
+    inputs: &Inputs<'_>,
+    state: &Stored<'_>,
+    gangs: &Gangs<'_>,
+    position: usize,
+) -> Arc<JobBuilder> {
     let (features, status) = (inputs.settings.features, inputs.stored_status);
     // A new set does not wait for its first status, whose count is bound to be 0.
     let execution_attempt = status.execution_attempts.or((!inputs.is_suspended()).then_some(0));
@@ -90,16 +100,24 @@ fn job_builder(inputs: &Inputs<'_>, state: &Stored<'_>, position: usize) -> Arc<
         avoided_nodes: status.avoided_nodes.clone(),
         always_label_job_attempt: features.restart_job,
         copy_resources: features.mutable_pod_resources,
+        gang_links: gangs.links(position),
         common: OnceLock::new(),
     })
 }
 
-fn create_jobs(inputs: &Inputs<'_>, state: &Stored<'_>, position: usize, requests: &mut Requests<'_>) {
-    let (builder, accounts) = (job_builder(inputs, state, position), &state.ledger.entries[position]);
+fn create_jobs(
+    inputs: &Inputs<'_>,
+    state: &Stored<'_>,
+    gangs: &Gangs<'_>,
+    position: usize,
+    requests: &mut Requests<'_>,
+) {
+    let (builder, accounts) = (job_builder(inputs, state, gangs, position), &state.ledger.entries[position]);
     let name: Arc<str> = builder.replicated_job.name.as_str().into();
     let limit = inputs.children.create_limits.get(&name).copied().unwrap_or(MAX_REQUESTS);
     let sweep = sweeps::find(inputs, &name);
-    let creations = due_indexes(inputs, state, position).map(|index| {
+    let due = due_indexes(inputs, state, position).filter(|index| gangs.let_start(position, *index));
+    let creations = due.map(|index| {
         let job_attempt = u32::try_from(accounts.job_attempt(index)).unwrap_or(u32::MAX);
         Request::CreateJob(NewJob {
             name: names::job(inputs.name, &name, index).into(),
@@ -120,6 +138,7 @@ fn create_jobs(inputs: &Inputs<'_>, state: &Stored<'_>, position: usize, request
 fn update_jobs<'a>(
     inputs: &Inputs<'a>,
     state: &Stored<'a>,
+    gangs: &Gangs<'_>,
     position: usize,
     may_resume: bool,
     requests: &mut Requests<'a>,
@@ -128,7 +147,10 @@ fn update_jobs<'a>(
     let (mut builder, mut waiting) = (None, 0);
     for (cached, update) in job_updates(inputs, state, position, may_resume) {
         let job = cached.job.id.clone();
+        let index = cached.job.origin.as_ref().map_or(0, |origin| origin.index);
         let request = match update {
+            JobUpdate::Scale { .. } if gangs.hold_all() => continue,
+            JobUpdate::Resume { .. } if !gangs.let_start(position, index) => continue,
             JobUpdate::Scale { pods, .. } => Request::EditJob(job, JobEdit::Scale(pods)),
             JobUpdate::SuspendOutdated => Request::EditJob(job, JobEdit::Suspend),
             JobUpdate::Replace => Request::DeleteJob(job),
@@ -136,7 +158,8 @@ fn update_jobs<'a>(
                 job,
                 started_at_version: cached.job.start_time.map(|_| cached.job.version),
                 resizes,
-                builder: builder.get_or_insert_with(|| job_builder(inputs, state, position)).clone(),
+                index,
+                builder: builder.get_or_insert_with(|| job_builder(inputs, state, gangs, position)).clone(),
             }),
             JobUpdate::WaitForPods(until) => {
                 waiting += 1;

@@ -1,6 +1,7 @@
 //! Bringing the set's children in line with its spec and its stored status.
 
 mod create;
+mod gangs;
 mod owned;
 mod patches;
 mod refused_pods;
@@ -45,8 +46,9 @@ pub(super) fn act<'a>(
         patches::suspend_jobs(inputs, state, &mut requests);
     }
     teardown::tear_down(inputs, state, &mut requests, &mut pending);
+    let gangs = gangs::maintain(inputs, state, &mut requests, &mut pending);
     if !inputs.is_finished() {
-        create::start_jobs(inputs, state, starts, &mut requests, &mut pending);
+        create::start_jobs(inputs, state, starts, &gangs, &mut requests, &mut pending);
         refused_pods::look_for_refusals(inputs, state, &mut requests, &mut pending);
     }
     patches::patch_jobs(inputs, state, &mut requests);

@@ -1,6 +1,7 @@
 //! Creating the objects that come before any Job.
 
 use super::requests::{Requests, Try};
+use crate::cache::Content;
 use crate::owned::{self, Tracking};
 use crate::pass::inputs::Inputs;
 use crate::pass::pending::Pending;
@@ -25,7 +26,13 @@ pub(super) fn ensure(
                 continue;
             };
             match description.tracking {
-                Tracking::Watched { .. } if object.is_ours() => {}
+                Tracking::Watched { .. } if object.is_ours() => {
+                    if let Some(upkeep) = &description.upkeep
+                        && object.content != Content::Digest((upkeep.digest)(inputs.set))
+                    {
+                        requests.add((upkeep.update)(inputs.set, &object.uid));
+                    }
+                }
                 Tracking::Watched { recheck_seconds } => {
                     let due = after(object.read_at, recheck_seconds);
                     if inputs.now < due {

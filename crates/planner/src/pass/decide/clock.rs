@@ -3,6 +3,7 @@
 use jobset_api::Phase;
 
 use super::decision::Decision;
+use crate::conditions::{self, DEADLINE_EXCEEDED, SUSPENDED};
 use crate::pass::inputs::Inputs;
 use crate::time::after;
 
@@ -19,8 +20,14 @@ pub(super) fn update_start_time(inputs: &Inputs<'_>, decision: &mut Decision<'_,
         status.start_time = None;
         return;
     }
-    let resumed = status.start_time.is_none();
-    status.start_time.get_or_insert(now);
+    let mut resumed = conditions::find_true(status, SUSPENDED).is_some();
+    if inputs.settings.features.active_deadline {
+        // The time also shows a suspension that ended before its condition was written.
+        resumed = status.start_time.is_none();
+        status.start_time.get_or_insert(now);
+    } else {
+        status.start_time = None;
+    }
     if inputs.settings.features.execution_attempts {
         status.execution_attempts = Some(match status.execution_attempts {
             Some(count) => count.saturating_add(resumed.into()),
@@ -43,6 +50,6 @@ pub(super) fn fail_if_past_deadline(inputs: &Inputs<'_>, decision: &mut Decision
         decision.pending.set_timer(deadline);
     } else {
         let message = format!("The set has run for longer than its activeDeadlineSeconds of {seconds}");
-        decision.finish(Phase::Failed, "DeadlineExceeded", &message);
+        decision.finish(Phase::Failed, DEADLINE_EXCEEDED, &message);
     }
 }

@@ -7,7 +7,7 @@ use jobset_retry::{Slot, Streak};
 use crate::pass::decide::describe_failed_indexes;
 use crate::pass::inputs::Inputs;
 use crate::pass::order::Blocker;
-use crate::pass::pending::Wait;
+use crate::pass::pending::{GangWait, Wait};
 use crate::pass::state::SetState;
 use crate::text::{MAX_NOTE, and_more, counted, plain};
 use crate::{Event, Obstacle, Pod, conditions};
@@ -85,6 +85,33 @@ fn describe(inputs: &Inputs<'_>, state: &SetState<'_>, wait: &Wait<'_>) -> Strin
         Wait::OverdueStalePod { pod, total } => overdue_stale_pod(inputs, pod, total),
         Wait::PodList { job } => format!("Job {job} has failed, and its pods cannot be listed to learn why"),
         Wait::WriteFailure(message) => message.into(),
+        Wait::Gang(ref wait) => gang(wait),
+    }
+}
+
+fn gang(wait: &GangWait) -> String {
+    match wait {
+        GangWait::Objects => "Waiting to read its PodGroups".into(),
+        GangWait::Terminating { kind, name } => {
+            format!("Waiting for the old {} {name} to be deleted before any Job starts", kind.name())
+        }
+        GangWait::Unplaced { name, minimum: Some(pods), reason } => {
+            format!(
+                "Gang {name}, with a minimum of {}, cannot be placed {reason}",
+                counted(pods.unsigned_abs(), "pod")
+            )
+        }
+        GangWait::Unplaced { name, minimum: None, reason } => {
+            format!("Group {name} cannot be placed {reason}")
+        }
+        GangWait::MissingApi(kind) => format!(
+            "Waiting for the API {} ({}), which spec.scheduling needs for the pods' schedulerName: the cluster does not serve it, or does not let the controller read it",
+            kind.api_version(),
+            kind.name(),
+        ),
+        GangWait::TooManyGroups => {
+            format!("No Job is started, because spec.scheduling {}", jobset_api::gang::TooManyGroups)
+        }
     }
 }
 

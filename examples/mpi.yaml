@@ -53,6 +53,10 @@ spec:
             - name: main
               image: example.com/my-mpi-program:1
               env:
+              # Open MPI 5 reads these two,
+              - {name: PRTE_MCA_prte_keep_fqdn_hostnames, value: "true"}
+              - {name: PRTE_MCA_plm_ssh_args, value: -o StrictHostKeyChecking=no -o ConnectionAttempts=30}
+              # and Open MPI 4 these.
               - {name: OMPI_MCA_orte_keep_fqdn_hostnames, value: "true"}
               - {name: OMPI_MCA_plm_rsh_args, value: -o StrictHostKeyChecking=no -o ConnectionAttempts=30}
               command:

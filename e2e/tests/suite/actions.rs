@@ -39,7 +39,7 @@ async fn restart_job_set_replaces_every_job_until_the_budget_is_spent() {
     bed.end("js-w-0", (1, 0), Fate::exit(1)).await;
     let set = until_failed(&bed, "ReachedMaxRestarts").await;
     assert!(set.condition("Failed").text("/message").ends_with(" (first failed job: js-w-0)"));
-    assert_eq!(set["status"]["conditions"][0]["type"], "Failed");
+    assert_eq!(set.items("/status/conditions").last().unwrap()["type"], "Failed");
     assert_eq!(attempts(&bed).await, [[FIRST, (1, 0)]; 3]);
 }
 

@@ -19,7 +19,7 @@ async fn finish(bed: &Bed, name: &str, phase: &str, rules: &[&str], story: &[&st
     let set = bed.until_phase(name, phase).await;
     let fired: Vec<_> = set.items("/status/failures").iter().map(|failure| failure.text("/rule")).collect();
     assert_eq!(fired, rules);
-    bed.until_event(name, set.text("/status/conditions/0/reason")).await;
+    bed.until_event(name, set.condition(phase).text("/reason")).await;
     let description = bed.kubectl.run(&["describe", "jobset", name]).await;
     println!("{description}");
     // The spec holds the scripts, and with them every message.

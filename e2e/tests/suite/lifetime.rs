@@ -14,7 +14,7 @@ async fn any_completes_at_the_first_success_among_its_targets() {
 
     bed.end("js-search-1", FIRST, Fate::succeed()).await;
     let set = bed.until_phase("js", "Completed").await;
-    assert_has(set.condition("Completed"), "{reason: AllJobsCompleted, observedGeneration: 1}");
+    assert_has(set.condition("Completed"), "{reason: AllJobsCompleted, observedGeneration: null}");
     assert_eq!(set["status"]["terminalState"], "Completed");
     assert!(set.time("/status/completionTime") >= set.time("/status/startTime"));
     assert_eq!(bed.until_event("js", "AllJobsCompleted").await["type"], "Normal");

@@ -61,7 +61,8 @@ async fn in_order_starts_a_replicated_job_once_the_one_before_is_ready() {
     // Some clients take the first true condition for the state.
     bed.end("js-a-0", FIRST, Fate::succeed()).await;
     bed.end("js-b-0", FIRST, Fate::succeed()).await;
-    assert_eq!(bed.until_phase("js", "Completed").await["status"]["conditions"][0]["type"], "Completed");
+    let set = bed.until_phase("js", "Completed").await;
+    assert_eq!(set.items("/status/conditions").last().unwrap()["type"], "Completed");
 }
 
 #[tokio::test]

@@ -1,7 +1,9 @@
 //! The simulated nodes against the real Job controller, with no JobSet involved.
 
-use jobset_e2e::{Bed, Fate, JOBS, Object, Setup};
+use jobset_e2e::{Bed, Eviction, Exit, Fate, JOBS, Object, PODS, Setup, Sigterm, next_second};
 use serde_json::{Value, json};
+
+use crate::endings::Ending;
 
 async fn bed_with_job(restart_policy: &str) -> Bed {
     let bed = Bed::with(Setup { start_controller: false, ..Setup::default() }).await;
@@ -39,4 +41,42 @@ async fn a_dead_node_holds_its_pod_until_it_is_back() {
 
     bed.nodes.revive(held.node());
     bed.until("its pods to go", async || bed.pods.live().is_empty().then_some(())).await;
+}
+
+#[tokio::test]
+async fn pods_end_as_they_do_under_a_real_kubelet() {
+    let bed = Bed::with(Setup { start_controller: false, ..Setup::default() }).await;
+    bed.nodes.refuse(|pod| (pod.name() == "huge").then_some("OutOfcpu"));
+    let create = async |name: &str, grace: u32| {
+        let containers = json!([{"name": "main", "image": "busybox"}]);
+        let spec = json!({"restartPolicy": "Never", "terminationGracePeriodSeconds": grace, "containers": containers});
+        bed.api.create(PODS, &json!({"metadata": {"name": name}, "spec": spec})).await;
+        bed.until_pod(name, |pod| pod.name() == name && pod.phase() != "Pending").await
+    };
+    Ending::Refused.assert_of(&create("huge", 30).await, &bed.pods).await;
+
+    for (name, code, why, ending) in [
+        ("evicted", 137, Eviction::NodePressure, Ending::NodePressure),
+        ("greedy", 1, Eviction::OwnStorage, Ending::OwnStorage),
+    ] {
+        let pod = create(name, 30).await;
+        bed.nodes.exit_container(&pod, Exit::code(code)).await;
+        bed.nodes.report_eviction(&pod, why).await;
+        ending.assert_of(&pod, &bed.pods).await;
+    }
+
+    for (name, grace, answer, ending) in [
+        ("clean", 600, Sigterm::Exit(Exit::code(0)), Ending::Answered(0)),
+        ("slow", 600, Sigterm::Ignore, Ending::Answered(42)),
+        ("deaf", 2, Sigterm::Ignore, Ending::Killed),
+    ] {
+        let pod = create(name, grace).await;
+        bed.nodes.on_sigterm(&pod, answer);
+        bed.api.delete(PODS, name).await;
+        if name == "slow" {
+            next_second().await;
+            bed.nodes.exit(&pod, Exit::code(42)).await;
+        }
+        ending.assert_of(&pod, &bed.pods).await;
+    }
 }

@@ -11,18 +11,19 @@ use super::announce;
 use crate::admission::fixture::Hooked;
 use crate::story::*;
 
-const RELEASE: &str = env!("CARGO_PKG_VERSION");
+/// The next release, whose folder is the only one that may still change.
+const RELEASE: &str = "0.2.0";
 const BACKOFF: &str =
     "{initialSeconds: 2, maxSeconds: 2, immediateRestarts: 1, resetAfterSeconds: 2000000000}";
 
 /// With the webhooks, so that the set gets its defaults.
-async fn bed(name: &str) -> Hooked {
+pub(super) async fn bed(name: &str) -> Hooked {
     let namespace = Some(format!("stored-{}-{name}", RELEASE.replace('.', "-")));
     Hooked::with(Setup { namespace, ..Setup::default() }, "").await
 }
 
 /// Saves the first version of the set that passes `test`, with its Jobs as they then were.
-async fn save(bed: &Bed, name: &str, test: impl Fn(&Value) -> bool) {
+pub(super) async fn save(bed: &Bed, name: &str, test: impl Fn(&Value) -> bool) {
     bed.until_set("js", "the moment to capture", &test).await;
     let set = bed.sets.first("that moment", |change| test(&change.object)).await.object;
     let mut jobs = BTreeMap::new();
@@ -37,7 +38,7 @@ async fn save(bed: &Bed, name: &str, test: impl Fn(&Value) -> bool) {
     let folder = repo_path(&format!("e2e/fixtures/{RELEASE}"));
     fs::create_dir_all(&folder).unwrap();
     let file = fs::File::create_new(folder.join(format!("{name}.json")));
-    writeln!(file.expect("a release's fixtures never change: raise the version first"), "{list:#}").unwrap();
+    writeln!(file.expect("a release's fixtures never change: raise RELEASE first"), "{list:#}").unwrap();
 }
 
 fn has_restarted(times: u32) -> impl Fn(&Value) -> bool {

@@ -8,20 +8,27 @@ mod resume;
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use jobset_e2e::{Bed, Object, PODS, repo_path, yaml};
 use serde_json::{Value, json};
 
-const NAMES: [&str; 5] = ["whole-set", "indexes", "wide", "in-place", "finished"];
+/// The files of every release.
+fn files() -> Vec<PathBuf> {
+    let list = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|item| item.unwrap().path());
+    list(repo_path("e2e/fixtures")).flat_map(list).collect()
+}
 
-/// The fixture of that name from every release: a JobSet, and then its Jobs.
+/// A JobSet, and then its Jobs.
+fn read(file: &Path) -> Vec<Value> {
+    serde_json::from_str::<Value>(&fs::read_to_string(file).unwrap()).unwrap().items("/items").to_vec()
+}
+
+/// The fixture of that name from every release that has one.
 fn fixtures(name: &str) -> Vec<Vec<Value>> {
-    let read = |release: std::io::Result<fs::DirEntry>| {
-        let text = fs::read_to_string(release.unwrap().path().join(format!("{name}.json"))).unwrap();
-        serde_json::from_str::<Value>(&text).unwrap().items("/items").to_vec()
-    };
-    let all: Vec<_> = fs::read_dir(repo_path("e2e/fixtures")).unwrap().map(read).collect();
-    assert!(!all.is_empty());
+    let named = files().into_iter().filter(|file| file.ends_with(format!("{name}.json")));
+    let all: Vec<_> = named.map(|file| read(&file)).collect();
+    assert!(!all.is_empty(), "no release has a fixture {name}");
     all
 }
 
@@ -53,7 +60,7 @@ fn unused(schema: &Value, values: &[&Value], path: &str, found: &mut BTreeSet<St
 fn every_field_of_the_status_and_the_policies_is_in_some_fixture() {
     let crd = yaml(&fs::read_to_string(repo_path("crds/jobsets.yaml")).unwrap());
     let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-    let sets: Vec<_> = NAMES.into_iter().flat_map(fixtures).map(|mut objects| objects.remove(0)).collect();
+    let sets: Vec<_> = files().iter().map(|file| read(file).remove(0)).collect();
     let mut found = BTreeSet::new();
     for path in ["/status", "/spec/failurePolicy", "/spec/indexPolicies", "/spec/activeDeadlineSeconds"] {
         let values: Vec<_> = sets.iter().filter_map(|set| set.pointer(path)).collect();

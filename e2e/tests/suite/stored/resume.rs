@@ -8,7 +8,7 @@ use super::{announce, fixtures};
 use crate::story::*;
 
 /// Stores a fixture again, under new UIDs, and then starts a controller. Its Jobs get new pods.
-async fn restore(objects: &[Value]) -> Bed {
+pub(super) async fn restore(objects: &[Value]) -> Bed {
     let (old, jobs) = objects.split_first().unwrap();
     // A Job's key is a hash of its namespace and name.
     let namespace = Some(old.text("/metadata/namespace").to_owned());
@@ -42,7 +42,7 @@ fn as_new(mut object: Value) -> Value {
 }
 
 /// Asserts which Jobs the controller has created since, and that it found no fault with what was stored.
-async fn assert_created(bed: &Bed, expected: &[(&str, (u32, u32))]) {
+pub(super) async fn assert_created(bed: &Bed, expected: &[(&str, (u32, u32))]) {
     let writes = bed.writes();
     let jobs = writes.iter().map(|write| &write["responseObject"]).filter(|answer| answer["kind"] == "Job");
     let mut created: Vec<_> = jobs.map(|job| (job.name(), job.attempt())).collect();

@@ -32,6 +32,7 @@ impl From<Call> for HttpRequest {
     fn from(call: Call) -> Self {
         Self {
             label_selector: call.selector,
+            field_selector: call.field_selector,
             ..Self::new(call.verb, call.path, call.body.unwrap_or_default())
         }
     }

@@ -59,7 +59,7 @@ impl Status {
 
     /// As the controller reads it.
     pub fn to_reply(&self) -> Reply {
-        Reply::from_error(self.code, self.reason, &self.message)
+        Reply::from_status(self.code, self.to_json().as_bytes())
     }
 
     /// As the server sends it.

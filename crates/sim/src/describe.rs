@@ -6,10 +6,10 @@ use jobset_api::JobSetStatus;
 use jobset_planner::Request;
 use jobset_retry::Ruling;
 
-use crate::cluster::{End, Id, Job, Object};
+use crate::cluster::{End, Job, Object};
 
 /// Whether a request belongs in the short history.
-pub(crate) fn is_telling(request: &Request) -> bool {
+pub(crate) fn is_important(request: &Request) -> bool {
     use Request::*;
     match request {
         SaveStatus(save) => !save.verdicts.is_empty() || save.status.terminal_state.is_some(),
@@ -47,9 +47,19 @@ fn status(status: &JobSetStatus) -> impl Display {
     fmt::from_fn(move |f| {
         status.phase.iter().try_for_each(|phase| write!(f, "{phase}, "))?;
         write!(f, "restarts {}", status.restarts)?;
-        for entry in &status.replicated_jobs_status {
-            write!(f, ", {} {}+{:?}", entry.name, entry.restarts, entry.job_restarts)?;
-            for (word, indexes) in [("done", &entry.completed_indexes), ("failed", &entry.failed_indexes)] {
+        if let Some(current) = status.current_in_place_restart_attempt {
+            let exempt = status.exempt_in_place_restart_attempts.map_or(0, |exempt| exempt.count);
+            write!(f, ", in-place attempt {current} ({exempt} free)")?;
+        }
+        for replicated_job in &status.replicated_jobs_status {
+            write!(
+                f,
+                ", {} {}+{:?}",
+                replicated_job.name, replicated_job.restarts, replicated_job.job_restarts
+            )?;
+            for (word, indexes) in
+                [("done", &replicated_job.completed_indexes), ("failed", &replicated_job.failed_indexes)]
+            {
                 if !indexes.is_empty() {
                     write!(f, " {word} {indexes}")?;
                 }
@@ -64,17 +74,17 @@ impl Display for Job {
         write!(
             f,
             "Job {} {} of attempt {}.{}",
-            self.name, self.id, self.place.attempt.0, self.place.attempt.1
+            self.stored.name, self.id, self.attempt.number.0, self.attempt.number.1
         )?;
         let flags = [
             (self.suspend, "suspended"),
-            (self.halted, "halted"),
+            (self.status.suspension_confirmed, "suspension confirmed"),
             (self.is_ready(), "ready"),
             (self.deleted.is_some(), "terminating"),
-            (self.finished.is_some(), "finished"),
+            (self.status.finished.is_some(), "finished"),
         ];
         flags.iter().filter(|(holds, _)| *holds).try_for_each(|(_, word)| write!(f, ", {word}"))?;
-        match self.end {
+        match self.status.end {
             Some(End::Succeeded) => f.write_str(", succeeded"),
             Some(End::Failed(_, cause)) => write!(f, ", failed by {cause:?}"),
             None => Ok(()),
@@ -85,16 +95,22 @@ impl Display for Job {
 impl Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Set(set) => {
-                let version = set.metadata.resource_version.as_deref().unwrap_or_default();
-                write!(f, "set {} v{version}", Id::of_set(set))
-            }
-            Self::Job(job) => write!(f, "{job} (v{})", job.version),
+            Self::Set(set) => write!(f, "set {}", set.id)?,
+            Self::Job(job) => write!(f, "{job}")?,
             Self::Pod(pod) => {
-                let terminating = if pod.deleted.is_some() { ", terminating" } else { "" };
-                write!(f, "pod {} of {}, {:?}{terminating} (v{})", pod.id, pod.job, pod.phase, pod.version)
+                write!(f, "pod {} of {}, {:?}", pod.id, pod.job, pod.status.phase)?;
+                if let Some(attempt) = pod.in_place_attempt() {
+                    write!(f, ", in-place attempt {attempt} after {} restarts", pod.status.restarts)?;
+                }
+                if pod.deleted.is_some() {
+                    f.write_str(", terminating")?;
+                }
+                if pod.is_orphan() {
+                    f.write_str(", orphaned")?;
+                }
             }
-            Self::Service(service) => write!(f, "Service {}", service.id),
+            Self::Other(stored) => write!(f, "{} {}", stored.kind, stored.uid)?,
         }
+        write!(f, " (v{})", self.stored().version)
     }
 }

@@ -1,13 +1,13 @@
 //! What goes wrong for the controller.
 
-use std::ops::Range;
+use jobset_engine::Watch;
 
 use jobset_planner::Request;
 
 use crate::cluster::{Change, Object};
-use crate::dice::Dice;
-use crate::history::tell;
-use crate::replica::KINDS;
+use crate::history::log;
+use crate::random::Random;
+
 use crate::time::{MILLI, Micros, SECOND};
 use crate::world::{Step, World};
 
@@ -64,7 +64,14 @@ impl Fault {
     }
 }
 
-const UNLUCKY: [fn(&Request) -> bool; 7] = [
+/// The watches that faults strike, each as often as it is listed.
+const WATCHES: [Watch; 10] = {
+    use Watch::*;
+    [JobSets, JobSets, JobSets, Jobs, Jobs, Jobs, Jobs, Pods, Pods, Services]
+};
+
+/// The kinds of request that a run can aim its faults at.
+const TARGETS: [fn(&Request) -> bool; 7] = [
     |request| matches!(request, Request::SaveStatus(save) if !save.verdicts.is_empty()),
     |request| matches!(request, Request::SaveStatus(_) | Request::GetSet),
     |request| matches!(request, Request::CreateJob(_) | Request::GetJob(_)),
@@ -75,13 +82,13 @@ const UNLUCKY: [fn(&Request) -> bool; 7] = [
 ];
 
 /// How hard a run is. Each has only some of the faults, so that those meet each other often.
-pub(crate) struct Weather {
+pub(crate) struct Scenario {
     /// The longest latency of a request, an answer or an event.
-    pub(crate) pace: Micros,
-    mishaps: Vec<Fault>,
-    upsets: Vec<Fault>,
-    /// The requests that meet most of the mishaps.
-    unlucky: fn(&Request) -> bool,
+    pub(crate) max_latency: Micros,
+    request_faults: Vec<Fault>,
+    process_faults: Vec<Fault>,
+    /// The requests that meet most of the faults.
+    is_target: fn(&Request) -> bool,
     /// How many faults, failures of the work and edits may still come.
     pub(crate) faults: u32,
     pub(crate) failures: u32,
@@ -92,25 +99,27 @@ pub(crate) struct Weather {
     pub(crate) standby: bool,
 }
 
-impl Weather {
-    pub(crate) fn new(dice: &mut Dice) -> Self {
-        let share = dice.pick(&[0, 20, 35, 35, 50, 50, 100]);
-        let chosen = Fault::ALL.into_iter().filter(|_| dice.percent(share));
-        let (mishaps, mut upsets): (Vec<_>, Vec<_>) = chosen.partition(|fault| fault.strikes_a_request());
+impl Scenario {
+    pub(crate) fn new(random: &mut Random) -> Self {
+        let share = random.pick(&[0, 20, 35, 35, 50, 50, 100]);
+        let chosen = Fault::ALL.into_iter().filter(|_| random.percent(share));
+        let (request_faults, mut process_faults): (Vec<_>, Vec<_>) =
+            chosen.partition(|fault| fault.strikes_a_request());
         // Most races need a cache that is behind, and something else.
-        upsets.extend((share > 0).then_some(Lag));
-        let changes_leader =
-            upsets.contains(&TwoLeaders) || upsets.contains(&Crash) || mishaps.contains(&CrashAfterWrite);
-        let standby = upsets.contains(&StaleTakeover) || (changes_leader && dice.percent(20));
+        process_faults.extend((share > 0).then_some(Lag));
+        let changes_leader = process_faults.contains(&TwoLeaders)
+            || process_faults.contains(&Crash)
+            || request_faults.contains(&CrashAfterWrite);
+        let standby = process_faults.contains(&StaleTakeover) || (changes_leader && random.percent(20));
         Self {
-            pace: dice.pick(&[4, 32, 256]) * MILLI,
-            mishaps,
-            upsets,
-            unlucky: dice.pick(&UNLUCKY),
-            faults: dice.pick(&[3, 6, 12]),
-            failures: dice.pick(&[0, 1, 2, 2, 3, 3, 5]),
-            edits: dice.pick(&[0, 0, 1, 2, 4]),
-            endless: dice.pick(&[0, 0, 50]),
+            max_latency: random.pick(&[4, 32, 256]) * MILLI,
+            request_faults,
+            process_faults,
+            is_target: random.pick(&TARGETS),
+            faults: random.pick(&[3, 6, 12]),
+            failures: random.pick(&[0, 1, 2, 2, 3, 3, 5]),
+            edits: random.pick(&[0, 0, 1, 2, 4]),
+            endless: random.pick(&[0, 0, 50]),
             standby,
         }
     }
@@ -118,79 +127,88 @@ impl Weather {
 
 impl World {
     pub(crate) fn inject(&mut self, fault: Fault) {
-        self.weather.faults = self.weather.faults.saturating_sub(1);
+        self.scenario.faults = self.scenario.faults.saturating_sub(1);
         self.oracle.note_fault(fault);
     }
 
     /// What, if anything, befalls a request.
-    pub(crate) fn mishap(&mut self, at: usize, request: &Request) -> Option<Fault> {
-        if self.weather.faults == 0 || self.weather.mishaps.is_empty() {
+    pub(crate) fn request_fault(&mut self, at: usize, request: &Request) -> Option<Fault> {
+        if self.scenario.faults == 0 || self.scenario.request_faults.is_empty() {
             return None;
         }
-        let chance = if (self.weather.unlucky)(request) { 50 } else { 4 };
-        let mishap = self.dice.maybe(chance, &self.weather.mishaps)?;
+        let chance = if (self.scenario.is_target)(request) { 50 } else { 4 };
+        let fault = self.random.maybe(chance, &self.scenario.request_faults)?;
         // What breaks a request tends to hold up the watches too, which would else soon tell the truth.
-        if self.dice.percent(30) {
-            let span = self.dice.span(SECOND / 4, 16 * SECOND);
+        if self.random.percent(30) {
+            let span = self.random.span(SECOND / 4, 16 * SECOND);
             self.oracle.note_fault(Lag);
-            self.stall(at, 0..KINDS.len(), span);
+            self.stall(at, Watch::ALL, span);
         }
-        Some(mishap)
+        Some(fault)
     }
 
     /// Faults and edits follow writes, and turning points above all, since that is when they do harm.
-    pub(crate) fn tempt_fate(&mut self, change: &Change) {
+    pub(crate) fn maybe_disturb(&mut self, change: &Change) {
         let turning = match (&change.before, &change.after) {
             (Some(Object::Job(old)), Object::Job(job)) => {
-                change.removed || (old.end, old.suspend, old.deleted) != (job.end, job.suspend, job.deleted)
+                change.removed
+                    || (old.status.end, old.suspend, old.deleted)
+                        != (job.status.end, job.suspend, job.deleted)
             }
-            (Some(Object::Pod(old)), Object::Pod(pod)) => old.blow != pod.blow,
-            (Some(Object::Set(old)), Object::Set(set)) => old.metadata.generation != set.metadata.generation,
+            (Some(Object::Pod(old)), Object::Pod(pod)) => {
+                (old.status.failure, old.status.restarts) != (pod.status.failure, pod.status.restarts)
+            }
+            (Some(Object::Set(old)), Object::Set(set)) => old.stored.generation != set.stored.generation,
             _ => false,
         };
         let (faults, edits) = if turning { (30, 15) } else { (3, 2) };
         for (left, chance, step) in
-            [(self.weather.faults, faults, Step::Upset), (self.weather.edits, edits, Step::Edit)]
+            [(self.scenario.faults, faults, Step::ProcessFault), (self.scenario.edits, edits, Step::Edit)]
         {
-            if left > 0 && self.dice.percent(chance) {
-                let delay = self.dice.span(MILLI / 4, SECOND);
+            if left > 0 && self.random.percent(chance) {
+                let delay = self.random.span(MILLI / 4, SECOND);
                 self.after(delay, step);
             }
         }
     }
 
-    fn stall(&mut self, at: usize, kinds: Range<usize>, span: Micros) {
-        let Some(replica) = &mut self.replicas[at] else { return };
-        replica.watches[kinds.clone()].iter_mut().for_each(|watch| watch.stalled_until = self.now + span);
-        tell!(self, Story, "FAULT Lag: #{at} hears nothing of {:?} for {} ms", &KINDS[kinds], span / MILLI);
+    fn stall(&mut self, at: usize, watches: &[Watch], span: Micros) {
+        let until = self.now + span;
+        for watch in watches {
+            let Some(stream) = self.stream(at, *watch) else { return };
+            stream.stalled_until = until;
+        }
+        log!(self, Story, "FAULT Lag: #{at} hears nothing of {watches:?} for {} ms", span / MILLI);
     }
 
-    pub(crate) fn upset(&mut self) {
+    pub(crate) fn inject_process_fault(&mut self) {
         let alive = (0..self.replicas.len()).filter(|at| self.replicas[*at].is_some());
-        let at = self.dice.one_of(alive).filter(|_| self.weather.faults > 0);
-        let Some((at, fault)) = at.zip(self.dice.one_of(self.weather.upsets.iter().copied())) else { return };
+        let at = self.random.one_of(alive).filter(|_| self.scenario.faults > 0);
+        let Some((at, fault)) = at.zip(self.random.one_of(self.scenario.process_faults.iter().copied()))
+        else {
+            return;
+        };
         let Some(replica) = &mut self.replicas[at] else { return };
-        let (kind, span) =
-            (self.dice.pick(&[0, 0, 0, 1, 1, 1, 1, 2, 2, 3]), self.dice.span(SECOND / 4, 64 * SECOND));
-        let (watch, name, millis) = (&mut replica.watches[kind], KINDS[kind], span / MILLI);
+        let (watch, span) = (self.random.pick(&WATCHES), self.random.span(SECOND / 4, 64 * SECOND));
+        let Some(stream) = replica.streams.get_mut(&watch) else { return };
         match fault {
             Crash => return self.crash(at, fault),
-            Lag if self.dice.percent(30) => self.stall(at, 0..KINDS.len(), span),
-            Lag => self.stall(at, kind..kind + 1, span),
+            Lag if self.random.percent(30) => self.stall(at, Watch::ALL, span),
+            Lag => self.stall(at, &[watch], span),
             LostEvents | Relist => {
-                watch.cut();
+                stream.cut();
                 let delay = if fault == Relist { 0 } else { span };
-                tell!(self, Story, "FAULT {fault:?}: #{at} lists every {name:?} in {} ms", delay / MILLI);
-                self.after(delay, Step::Relist(at, kind));
+                log!(self, Story, "FAULT {fault:?}: #{at} lists the {watch:?} in {} ms", delay / MILLI);
+                self.after(delay, Step::Relist(at, watch));
             }
             RepeatedEvents => {
-                watch.rewind();
-                tell!(self, Story, "FAULT RepeatedEvents: #{at} hears its last {name:?} events again");
-                self.pump(at, kind);
+                stream.rewind();
+                log!(self, Story, "FAULT RepeatedEvents: #{at} hears its last events of {watch:?} again");
+                self.schedule_delivery(at, watch);
             }
             ClockJump => {
-                replica.skew = self.dice.span(SECOND, 600 * SECOND) * self.dice.pick(&[-1, 1]);
-                tell!(
+                replica.skew = self.random.span(SECOND, 600 * SECOND) * self.random.pick(&[-1, 1]);
+                log!(
                     self,
                     Story,
                     "FAULT ClockJump: the clock of #{at} is off by {} ms",
@@ -199,16 +217,16 @@ impl World {
             }
             StaleTakeover => {
                 let Some(standby) = self.standby() else { return };
-                self.stall(standby, 0..KINDS.len(), span);
+                self.stall(standby, Watch::ALL, span);
                 self.after(span / 2, Step::HandOver);
             }
             TwoLeaders => {
                 let Some(old) = self.leader else { return };
-                tell!(self, Story, "FAULT TwoLeaders: #{old} goes on for {} ms", millis / 2);
+                log!(self, Story, "FAULT TwoLeaders: #{old} goes on for {} ms", span / 2 / MILLI);
                 self.after(span / 2, Step::Exit(old));
                 // The worst that it can miss is its successor's status.
-                if self.dice.percent(50) {
-                    self.stall(old, 0..1, span);
+                if self.random.percent(50) {
+                    self.stall(old, &[Watch::JobSets], span);
                 }
                 self.elect();
             }
@@ -219,7 +237,7 @@ impl World {
 
     pub(crate) fn hand_over(&mut self) {
         if let Some(old) = self.leader {
-            tell!(self, Story, "FAULT StaleTakeover: #{old} steps down");
+            log!(self, Story, "FAULT StaleTakeover: #{old} steps down");
             self.replicas[old] = None;
             self.elect();
         }
@@ -227,10 +245,10 @@ impl World {
 
     pub(crate) fn crash(&mut self, at: usize, fault: Fault) {
         self.inject(fault);
-        tell!(self, Story, "FAULT {fault:?}: #{at} dies");
+        log!(self, Story, "FAULT {fault:?}: #{at} dies");
         self.replicas[at] = None;
         if self.leader.take_if(|leader| *leader == at).is_some() {
-            let delay = self.dice.span(10 * MILLI, 20 * SECOND);
+            let delay = self.random.span(10 * MILLI, 20 * SECOND);
             self.after(delay, Step::Elect);
         }
     }

@@ -28,11 +28,11 @@ impl History {
 }
 
 /// Adds a line to the history of a world, if that much detail is wanted.
-macro_rules! tell {
+macro_rules! log {
     ($world:expr, $detail:ident, $($words:tt)*) => {
         if $world.history.detail >= $crate::Detail::$detail {
             $world.history.write($world.now, format_args!($($words)*));
         }
     };
 }
-pub(crate) use tell;
+pub(crate) use log;

@@ -1,15 +1,15 @@
-//! A seeded simulator: the real planner, write-tracking and queue against a modelled cluster.
+//! A seeded simulator: the controller's engine against a modelled cluster.
 //!
 //! A seed decides a JobSet, the luck of its pods, what its user does, every latency and every
 //! fault. An oracle checks each write against the truth. `docs/simulator.md` has the details.
 
 mod cluster;
 mod describe;
-mod dice;
 mod faults;
 mod history;
 mod manifest;
 mod oracle;
+mod random;
 mod replica;
 mod report;
 mod run;
@@ -27,10 +27,10 @@ use clap::Parser;
 use self::faults::Fault;
 use self::history::Detail;
 use self::oracle::{Invariant, Violation};
-use self::report::{Sighting, Tally};
+use self::report::{Seen, Tally};
 use self::run::{Sabotage, replay, sweep};
 
-/// Runs the planner and the queue against a modelled cluster full of faults.
+/// Runs the controller's engine against a modelled cluster full of faults.
 #[derive(Parser)]
 struct Args {
     /// Runs this seed alone, and prints its history

@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::dice::Dice;
+use crate::cluster::GRACE_SECONDS;
+use crate::random::Random;
 
 pub(crate) const NAME: &str = "js";
 pub(crate) const NAMESPACE: &str = "sim";
-const ENTRIES: [&str; 3] = ["a", "b", "c"];
+pub(crate) const REPLICATED_JOBS: [&str; 3] = ["a", "b", "c"];
 
 const ACTIONS: [&str; 11] = [
     "FailJobSet",
@@ -22,46 +23,50 @@ const ACTIONS: [&str; 11] = [
     "RestartJobAndIgnoreMaxRestarts",
 ];
 
-pub(crate) fn generate(dice: &mut Dice) -> Value {
-    let names = &ENTRIES[..dice.pick(&[1, 1, 1, 2, 2, 2, 3])];
-    let in_order = names.len() > 1 && dice.percent(15);
-    let mut entries: Vec<_> = names.iter().map(|name| entry(dice, name, names.len())).collect();
+pub(crate) fn generate(random: &mut Random) -> Value {
+    let names = &REPLICATED_JOBS[..random.pick(&[1, 1, 1, 2, 2, 2, 3])];
+    let in_order = names.len() > 1 && random.percent(15);
+    let mut replicated_jobs: Vec<_> =
+        names.iter().map(|name| replicated_job(random, name, names.len())).collect();
     let mut waited_for = vec![in_order; names.len()];
-    for (at, entry) in entries.iter_mut().enumerate().skip(1).filter(|_| !in_order) {
-        if let Some(state) = dice.maybe(30, &["Ready", "Complete"]) {
-            let other = dice.below(at);
-            entry["dependsOn"] = json!([{"name": names[other], "status": state}]);
+    for (at, replicated_job) in replicated_jobs.iter_mut().enumerate().skip(1).filter(|_| !in_order) {
+        if let Some(state) = random.maybe(30, &["Ready", "Complete"]) {
+            let other = random.below(at);
+            replicated_job["dependsOn"] = json!([{"name": names[other], "status": state}]);
             waited_for[other] |= state == "Ready";
         }
     }
     let mut policies = Vec::new();
     for (name, waited_for) in names.iter().zip(waited_for) {
-        if dice.percent(40) {
-            let max_failed = dice.maybe(30, &[0, 1]);
+        if random.percent(40) {
+            let max_failed = random.maybe(30, &[0, 1]);
             policies.push(json!({
                 "replicatedJob": name,
-                "maxRestartsPerIndex": dice.maybe(60, &[0, 1, 1, 2]),
+                "maxRestartsPerIndex": random.maybe(60, &[0, 1, 1, 2]),
                 "maxFailedIndexes": max_failed,
-                "toleratedFailedIndexes": dice.maybe(40, &[1]).filter(|_| max_failed != Some(0)),
-                "maxActive": dice.maybe(40, &[1, 2]).filter(|_| !waited_for),
+                "toleratedFailedIndexes": random.maybe(40, &[1]).filter(|_| max_failed != Some(0)),
+                "maxActive": random.maybe(40, &[1, 2]).filter(|_| !waited_for),
             }));
         }
     }
     let mut spec = json!({
         "indexPolicies": policies,
-        "network": {"enableDNSHostnames": dice.percent(30)},
+        "network": {"enableDNSHostnames": random.percent(30)},
         "startupPolicy": {"startupPolicyOrder": if in_order { "InOrder" } else { "AnyOrder" }},
         "successPolicy": {
-            "operator": if dice.percent(12) { "Any" } else { "All" },
-            "targetReplicatedJobs": Vec::from_iter(dice.maybe(20, names)),
+            "operator": if random.percent(12) { "Any" } else { "All" },
+            "targetReplicatedJobs": Vec::from_iter(random.maybe(20, names)),
         },
-        "suspend": dice.percent(10),
-        "activeDeadlineSeconds": dice.maybe(8, &[10, 100]),
-        "ttlSecondsAfterFinished": dice.maybe(15, &[0, 2, 20]),
+        "suspend": random.percent(10),
+        "activeDeadlineSeconds": random.maybe(8, &[10, 100]),
+        "ttlSecondsAfterFinished": random.maybe(15, &[0, 2, 20]),
     });
-    spec["replicatedJobs"] = entries.into();
-    if dice.percent(96) {
-        spec["failurePolicy"] = failure_policy(dice, names);
+    spec["replicatedJobs"] = replicated_jobs.into();
+    if random.percent(96) {
+        spec["failurePolicy"] = failure_policy(random, names);
+    }
+    if spec["failurePolicy"].is_object() && random.percent(12) {
+        restart_in_place(&mut spec);
     }
     let mut set = json!({
         "apiVersion": "jobset.x-k8s.io/v1alpha2",
@@ -73,54 +78,72 @@ pub(crate) fn generate(dice: &mut Dice) -> Value {
     set
 }
 
-fn entry(dice: &mut Dice, name: &str, entries: usize) -> Value {
-    let size = dice.pick(&[1, 1, 1, 1, 2]);
+fn replicated_job(random: &mut Random, name: &str, replicated_jobs: usize) -> Value {
+    let size = random.pick(&[1, 1, 1, 1, 2]);
     json!({
         "name": name,
-        "replicas": dice.pick(if entries == 1 { &[1, 2, 2, 3] } else { &[1, 1, 1, 2] }),
+        "replicas": random.pick(if replicated_jobs == 1 { &[1, 2, 2, 3] } else { &[1, 1, 1, 2] }),
         "template": {"spec": {
             "completionMode": "Indexed", "parallelism": size, "completions": size, "backoffLimit": 0,
-            "ttlSecondsAfterFinished": dice.maybe(20, &[0, 3]),
-            "template": {"spec": {"restartPolicy": "Never", "containers": [{"name": "main", "image": "work"}]}},
+            "ttlSecondsAfterFinished": random.maybe(20, &[0, 3]),
+            "template": {"spec": {"restartPolicy": "Never", "terminationGracePeriodSeconds": GRACE_SECONDS,
+                "containers": [{"name": "main", "image": "work"}]}},
         }},
     })
 }
 
-fn failure_policy(dice: &mut Dice, names: &[&str]) -> Value {
-    let rules: Vec<_> = (0..dice.pick(&[0, 1, 1, 2, 2, 3])).map(|at| rule(dice, at, names)).collect();
-    let backoff = dice.percent(70).then(|| {
+fn failure_policy(random: &mut Random, names: &[&str]) -> Value {
+    let rules: Vec<_> = (0..random.pick(&[0, 1, 1, 2, 2, 3])).map(|at| rule(random, at, names)).collect();
+    let backoff = random.percent(70).then(|| {
         json!({
-            "initialSeconds": dice.pick(&[1, 2, 4]),
-            "maxSeconds": dice.maybe(40, &[0, 4, 6]),
-            "immediateRestarts": dice.maybe(70, &[0, 0, 2]),
-            "resetAfterSeconds": dice.maybe(30, &[2, 5]),
+            "initialSeconds": random.pick(&[1, 2, 4]),
+            "maxSeconds": random.maybe(40, &[0, 4, 6]),
+            "immediateRestarts": random.maybe(70, &[0, 0, 2]),
+            "resetAfterSeconds": random.maybe(30, &[2, 5]),
         })
     });
     json!({
-        "maxRestarts": dice.pick(&[0, 1, 2, 2, 3, 3, 10, 10]),
-        "restartStrategy": dice.pick(&["Recreate", "Recreate", "BlockingRecreate"]),
-        "maxConsecutiveRestarts": dice.maybe(15, &[1, 2]),
-        "startupDeadlineSeconds": dice.maybe(15, &[5, 20]),
-        "teardownDeadlineSeconds": dice.maybe(20, &[1, 10]),
-        "avoidNodeAfterFailures": dice.maybe(10, &[1, 2]),
+        "maxRestarts": random.pick(&[0, 1, 2, 2, 3, 3, 10, 10]),
+        "restartStrategy": random.pick(&["Recreate", "Recreate", "BlockingRecreate"]),
+        "maxConsecutiveRestarts": random.maybe(15, &[1, 2]),
+        "startupDeadlineSeconds": random.maybe(15, &[5, 20]),
+        "teardownDeadlineSeconds": random.maybe(20, &[1, 10]),
+        "avoidNodeAfterFailures": random.maybe(10, &[1, 2]),
         "backoff": backoff,
         "rules": rules,
     })
 }
 
-fn rule(dice: &mut Dice, position: usize, names: &[&str]) -> Value {
+fn rule(random: &mut Random, position: usize, names: &[&str]) -> Value {
     let mut rule = json!({
         "name": format!("rule{position}"),
-        "action": dice.pick(&ACTIONS),
-        "targetReplicatedJobs": dice.maybe(25, names).map(|name| [name]),
+        "action": random.pick(&ACTIONS),
+        "targetReplicatedJobs": random.maybe(25, names).map(|name| [name]),
     });
-    match dice.below(8) {
-        0 | 1 => rule["onExitCodes"] = json!({"operator": dice.pick(&["In", "NotIn"]), "values": [2]}),
+    match random.below(8) {
+        0 | 1 => rule["onExitCodes"] = json!({"operator": random.pick(&["In", "NotIn"]), "values": [2]}),
         2 => rule["onPodFailureReasons"] = json!(["Disrupted"]),
-        3 => rule["onJobFailureReasons"] = json!([dice.pick(&["BackoffLimitExceeded", "DeadlineExceeded"])]),
+        3 => {
+            rule["onJobFailureReasons"] = json!([random.pick(&["BackoffLimitExceeded", "DeadlineExceeded"])])
+        }
         _ => {}
     }
     rule
+}
+
+/// All pods must run at once, so whatever would hold one back is left out.
+fn restart_in_place(spec: &mut Value) {
+    spec["failurePolicy"]["restartStrategy"] = "InPlaceRestart".into();
+    (spec["indexPolicies"], spec["startupPolicy"]) = (Value::Null, Value::Null);
+    if let Some(rules) = spec["failurePolicy"]["rules"].as_array_mut() {
+        rules.retain(|rule| rule["action"] != "FailJob");
+    }
+    for replicated_job in spec["replicatedJobs"].as_array_mut().into_iter().flatten() {
+        replicated_job["dependsOn"] = Value::Null;
+        let job = &mut replicated_job["template"]["spec"];
+        (job["backoffLimit"], job["podReplacementPolicy"]) = (i32::MAX.into(), "Failed".into());
+        job["template"]["spec"]["restartPolicy"] = "OnFailure".into();
+    }
 }
 
 fn drop_nulls(value: &mut Value) {
@@ -141,8 +164,10 @@ mod tests {
     #[test]
     fn admission_would_take_every_set() {
         for seed in 0..200 {
-            let set = generate(&mut Dice::new(seed));
-            let findings = jobset_api::admission::review(&set, jobset_api::Features::default());
+            let set = generate(&mut Random::new(seed));
+            let mut features = jobset_api::Features::default();
+            features.in_place_restart = true;
+            let findings = jobset_api::admission::review(&set, features);
             assert_eq!(findings.violations, [], "{set}");
         }
     }

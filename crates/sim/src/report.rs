@@ -13,11 +13,11 @@ const OPENING: usize = 3;
 
 /// Something that the oracle has seen happen and has checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Sighting {
+pub(crate) enum Seen {
     JobCreated,
     JobResumed,
     SetRestarted,
-    EntryRestarted,
+    ReplicatedJobRestarted,
     IndexRestarted,
     IndexFailed,
     SuspendedJobReplaced,
@@ -25,6 +25,10 @@ pub(crate) enum Sighting {
     SetCompleted,
     SetFailed,
     SetExpired,
+    FirstBarrierLifted,
+    RestartedInPlace,
+    /// An in-place restart began after a pod had succeeded.
+    RecreatedAfterSuccess,
     /// Excused: the user deleted a Job that had ended before a leader saw that, and it ran again.
     EndDeletedUnseen,
     /// Excused: a creation landed after a status write that its sender could not know of.
@@ -43,7 +47,7 @@ pub(crate) struct Tally {
     /// The faults that were injected.
     pub(crate) faults: BTreeMap<Fault, u64>,
     /// What happened.
-    pub(crate) sightings: BTreeMap<Sighting, u64>,
+    pub(crate) seen: BTreeMap<Seen, u64>,
     /// The seeds that failed.
     pub(crate) failures: BTreeMap<u64, Violation>,
 }
@@ -53,10 +57,7 @@ impl Tally {
         self.seeds += other.seeds;
         self.steps += other.steps;
         other.faults.into_iter().for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
-        other
-            .sightings
-            .into_iter()
-            .for_each(|(seen, count)| *self.sightings.entry(seen).or_default() += count);
+        other.seen.into_iter().for_each(|(seen, count)| *self.seen.entry(seen).or_default() += count);
         self.failures.extend(other.failures);
     }
 }
@@ -64,7 +65,7 @@ impl Tally {
 impl Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "faults: {:?}", self.faults)?;
-        writeln!(f, "seen: {:?}", self.sightings)?;
+        writeln!(f, "seen: {:?}", self.seen)?;
         for (seed, violation) in &self.failures {
             writeln!(f, "seed {seed} breaks {violation}")?;
         }

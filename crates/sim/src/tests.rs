@@ -1,6 +1,6 @@
 //! The short mode, and the proof that its checks can fail.
 
-use crate::{Detail, Fault, Invariant, Sabotage, Sighting, replay, sweep};
+use crate::{Detail, Fault, Invariant, Sabotage, Seen, replay, sweep};
 
 const SEEDS: u64 = 2000;
 
@@ -15,11 +15,19 @@ fn thousands_of_seeds_break_nothing() {
     for fault in Fault::ALL {
         assert!(tally.faults.get(&fault) >= Some(&100), "too few of {fault:?}:\n{tally}");
     }
-    use Sighting::*;
-    let restarts = [SetRestarted, EntryRestarted, IndexRestarted, SuspendedJobReplaced, DeletedJobReplaced];
-    for sighting in restarts.into_iter().chain([JobResumed, IndexFailed, SetCompleted, SetFailed, SetExpired])
-    {
-        assert!(tally.sightings.get(&sighting) >= Some(&20), "too few of {sighting:?}:\n{tally}");
+    use Seen::*;
+    let restarts =
+        [SetRestarted, ReplicatedJobRestarted, IndexRestarted, SuspendedJobReplaced, DeletedJobReplaced];
+    for what in restarts.into_iter().chain([
+        JobResumed,
+        IndexFailed,
+        SetCompleted,
+        SetFailed,
+        SetExpired,
+        RestartedInPlace,
+        RecreatedAfterSuccess,
+    ]) {
+        assert!(tally.seen.get(&what) >= Some(&20), "too few of {what:?}:\n{tally}");
     }
 }
 

@@ -1,45 +1,50 @@
 //! One run: an agenda of steps, taken in the order of their times.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use jobset_planner::{Reply, Request, Settings};
+use jobset_engine::{Config, Watch};
+use jobset_memory_api::HttpRequest;
+use jobset_planner::{Reply, Request};
 
-use crate::cluster::{Id, Object, PodStep, Store};
-use crate::dice::Dice;
-use crate::faults::Weather;
-use crate::history::{History, tell};
+use crate::cluster::{Agent, Id, Object, PodStep, Store};
+use crate::faults::Scenario;
+use crate::history::{History, log};
 use crate::oracle::{Checked, Invariant, Oracle, Sender};
-use crate::replica::{Flight, Replica};
+use crate::random::Random;
+use crate::replica::{InFlight, Replica};
 use crate::time::{MILLI, Micros, SECOND};
 use crate::{Detail, Sabotage};
 
 /// When faults and edits stop.
-const CALM: Micros = 120 * SECOND;
+const FAULTS_STOP: Micros = 120 * SECOND;
 /// Many times what an ordinary run takes.
 const MAX_STEPS: u64 = 20_000;
 /// A clock that is ahead by more than a startup deadline can restart a set with no backoff hundreds of times.
 const STEPS_PER_JOB: u64 = 20;
 const MAX_JOBS: u64 = 5_000;
 
-/// Replicas and kinds are given by position.
+/// Replicas are given by position.
 pub(crate) enum Step {
     SyncJob(Id),
     Pod(Id, PodStep),
-    Collect,
-    Relist(usize, usize),
-    Deliver(usize, usize),
+    CollectGarbage,
+    Relist(usize, Watch),
+    Deliver(usize, Watch),
     Alarm(usize),
-    Arrive(Box<Flight>),
-    Answer(Box<Flight>, Box<Reply>),
+    Arrive(Box<InFlight>),
+    /// A request that its sender has given up on.
+    ArriveLate(Box<(HttpRequest, Request, Sender)>),
+    Answer(Box<InFlight>, Box<Reply>),
     Elect,
     HandOver,
     Exit(usize),
-    Upset,
+    ProcessFault,
     CreateSet,
     Edit,
     Resume,
     MakeRoom,
-    Calm,
+    StopFaults,
 }
 
 pub(crate) struct World {
@@ -48,16 +53,16 @@ pub(crate) struct World {
     /// By time, and then in the order of planning.
     agenda: BTreeMap<(Micros, u64), Step>,
     planned: u64,
-    pub(crate) dice: Dice,
-    pub(crate) weather: Weather,
+    pub(crate) random: Random,
+    pub(crate) scenario: Scenario,
     pub(crate) sabotage: Option<Sabotage>,
 
     pub(crate) store: Store,
-    pub(crate) quota: usize,
+    pub(crate) agents: BTreeMap<Id, Agent>,
     pub(crate) syncs_due: BTreeSet<Id>,
     pub(crate) collection_due: bool,
 
-    pub(crate) settings: Settings,
+    pub(crate) config: Config,
     /// `None` once it has died.
     pub(crate) replicas: Vec<Option<Box<Replica>>>,
     /// The holder of the lease.
@@ -69,23 +74,27 @@ pub(crate) struct World {
 
 impl World {
     pub(crate) fn new(seed: u64, sabotage: Option<Sabotage>, detail: Detail) -> Self {
-        let mut dice = Dice::new(seed);
-        let mut settings = Settings::default();
-        settings.direct_teardown = dice.percent(75);
-        settings.features.execution_attempts = dice.percent(75);
+        let mut random = Random::new(seed);
+        let mut config = Config::default();
+        config.settings.direct_teardown = random.percent(75);
+        config.settings.features.execution_attempts = random.percent(75);
+        config.settings.features.in_place_restart = true;
+        // With these, the small sets here get their passes cut short as large ones do.
+        config.max_open_requests = random.pick(&[1, 2, 32, 32, 32]);
+        config.time_slice = Duration::from_millis(random.pick(&[5, 500]));
         Self {
             now: 0,
             steps: 0,
             agenda: BTreeMap::new(),
             planned: 0,
-            weather: Weather::new(&mut dice),
-            dice,
+            scenario: Scenario::new(&mut random),
+            random,
             sabotage,
             store: Store::default(),
-            quota: usize::MAX,
+            agents: BTreeMap::new(),
             syncs_due: BTreeSet::new(),
             collection_due: false,
-            settings,
+            config,
             replicas: Vec::new(),
             leader: None,
             oracle: Oracle::default(),
@@ -99,26 +108,27 @@ impl World {
     }
 
     pub(crate) fn latency(&mut self) -> Micros {
-        self.dice.span(MILLI, self.weather.pace)
+        self.random.span(MILLI, self.scenario.max_latency)
     }
 
     pub(crate) fn run(&mut self) -> Checked {
+        self.store.set_time(0);
         self.after(0, Step::Elect);
-        let birth = self.dice.pick(&[0, SECOND, SECOND]);
+        let birth = self.random.pick(&[0, SECOND, SECOND]);
         self.after(birth, Step::CreateSet);
-        self.after(CALM, Step::Calm);
-        if self.dice.percent(4) {
-            self.squat();
-            self.after(4 * SECOND, Step::MakeRoom);
+        self.after(FAULTS_STOP, Step::StopFaults);
+        if self.random.percent(4) {
+            self.take_a_job_name();
         }
         self.run_out()?;
         self.oracle.check_rest(&self.store)?;
+        self.oracle.check_agents(&self.store, &self.agents)?;
 
         // Nothing that only the old process knew may be what keeps the set quiet.
         self.now += 3600 * SECOND;
-        tell!(self, Story, "all is at rest, and a new process starts");
+        log!(self, Story, "all is at rest, and a new process starts");
         self.oracle.resting = true;
-        self.weather.standby = false;
+        self.scenario.standby = false;
         self.replicas.fill_with(|| None);
         self.elect();
         self.run_out()
@@ -130,6 +140,7 @@ impl World {
                 self.oracle.check_pause(&self.store, self.now, time)?;
             }
             (self.now, self.steps) = (time, self.steps + 1);
+            self.store.set_time(time);
             let limit = MAX_STEPS + STEPS_PER_JOB * self.oracle.jobs_under_a_wrong_clock().min(MAX_JOBS);
             if self.steps > limit {
                 return Err(Invariant::Settles.broken(format!("it is still busy after {limit} steps")));
@@ -144,24 +155,28 @@ impl World {
         match step {
             Step::SyncJob(job) => self.sync_job(job),
             Step::Pod(pod, step) => self.step_pod(pod, step),
-            Step::Collect => self.collect(),
-            Step::Relist(replica, kind) => self.relist(replica, kind),
-            Step::Deliver(replica, kind) => self.deliver(replica, kind)?,
-            Step::Alarm(replica) => self.ring(replica),
+            Step::CollectGarbage => self.collect_garbage(),
+            Step::Relist(replica, watch) => self.relist(replica, watch),
+            Step::Deliver(replica, watch) => self.deliver(replica, watch)?,
+            Step::Alarm(replica) => self.wake(replica)?,
             Step::Arrive(flight) => self.arrive(flight)?,
-            Step::Answer(flight, reply) => self.answer(*flight, *reply),
+            Step::Answer(flight, reply) => self.answer(*flight, *reply)?,
+            Step::ArriveLate(late) => {
+                let (call, request, sender) = *late;
+                self.serve(call, &request, &sender, " (landing late)")?;
+            }
             Step::Elect => self.elect(),
             Step::HandOver => self.hand_over(),
             Step::Exit(replica) => self.replicas[replica] = None,
-            Step::Upset => self.upset(),
+            Step::ProcessFault => self.inject_process_fault(),
             Step::CreateSet if self.store.set.is_some() => {}
             Step::CreateSet => self.create_set()?,
             Step::Edit => self.edit()?,
             Step::Resume => self.resume(),
             Step::MakeRoom => self.make_room(),
-            Step::Calm => {
-                tell!(self, Story, "the faults stop, and every clock is right");
-                (self.weather.faults, self.weather.edits) = (0, 0);
+            Step::StopFaults => {
+                log!(self, Story, "the faults stop, and every clock is right");
+                (self.scenario.faults, self.scenario.edits) = (0, 0);
                 self.replicas.iter_mut().flatten().for_each(|replica| replica.skew = 0);
             }
         }
@@ -173,18 +188,18 @@ impl World {
     pub(crate) fn publish(&mut self, cause: Option<(&Sender, &Request)>) -> Checked {
         for change in std::mem::take(&mut self.store.changes) {
             match (&change.before, &change.after) {
-                (Some(Object::Job(old)), Object::Job(job)) if old.end != job.end => {
-                    tell!(self, Story, "{job}")
+                (Some(Object::Job(old)), Object::Job(job)) if old.status.end != job.status.end => {
+                    log!(self, Story, "{job}")
                 }
-                (_, object @ Object::Job(_)) if change.removed => tell!(self, Story, "gone: {object}"),
+                (_, object @ Object::Job(_)) if change.removed => log!(self, Story, "gone: {object}"),
                 (_, object) => {
-                    tell!(self, Everything, "{}: {object}", if change.removed { "gone" } else { "stored" })
+                    log!(self, Everything, "{}: {object}", if change.removed { "gone" } else { "stored" })
                 }
             }
             self.oracle.check(&change, cause, &self.store, self.now)?;
             self.broadcast(&change);
-            self.stir(&change);
-            self.tempt_fate(&change);
+            self.notify_kubernetes(&change);
+            self.maybe_disturb(&change);
         }
         Ok(())
     }

@@ -1,27 +1,28 @@
-//! The objects, with only the fields that somebody reads.
+//! Typed views of the stored objects, with what really happened to them.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use jobset_api::{JobSet, JobTemplate};
+use jobset_api::{JobSetSpec, JobSetStatus, JobTemplate, RestartStrategy};
 use serde_json::Value;
 
 use crate::time::Micros;
 
 pub(crate) const GRACE_SECONDS: i64 = 4;
+pub(super) const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 
-/// A UID.
+/// An object as the API server holds it.
+pub(crate) type Stored = Arc<jobset_memory_api::Object>;
+
+/// A UID. Later objects have higher ones.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Id(pub(super) u32);
 
 impl Id {
-    pub(crate) fn parse(uid: &str) -> Option<Self> {
-        uid.strip_prefix('u')?.parse().ok().map(Self)
-    }
-
-    pub(crate) fn of_set(set: &JobSet) -> Self {
-        set.metadata.uid.as_deref().and_then(Self::parse).unwrap_or_default()
+    /// Reads a UID that the server made.
+    pub(crate) fn of(uid: &str) -> Self {
+        Self(uid.trim_start_matches('u').parse().unwrap_or_default())
     }
 }
 
@@ -33,56 +34,84 @@ impl fmt::Display for Id {
 
 #[derive(Clone)]
 pub(crate) enum Object {
-    Set(Rc<JobSet>),
+    Set(Rc<Set>),
     Job(Rc<Job>),
     Pod(Rc<Pod>),
-    Service(Rc<Service>),
+    /// Such as the Service.
+    Other(Stored),
 }
 
-/// The index and the attempt that a Job's labels claim.
+impl Object {
+    /// The set that it is or really belongs to.
+    pub(crate) fn set(&self) -> Option<Id> {
+        match self {
+            Self::Set(set) => Some(set.id),
+            Self::Job(job) => job.owner,
+            Self::Pod(pod) => pod.owner,
+            Self::Other(stored) => stored.controller().map(|owner| Id::of(&owner.uid)),
+        }
+    }
+
+    pub(crate) fn stored(&self) -> &Stored {
+        match self {
+            Self::Set(set) => &set.stored,
+            Self::Job(job) => &job.stored,
+            Self::Pod(pod) => &pod.stored,
+            Self::Other(stored) => stored,
+        }
+    }
+}
+
+pub(crate) struct Set {
+    pub(crate) stored: Stored,
+    pub(crate) id: Id,
+    pub(crate) spec: Rc<JobSetSpec>,
+    pub(crate) status: JobSetStatus,
+}
+
+impl Set {
+    pub(crate) fn uses(&self, strategy: RestartStrategy) -> bool {
+        self.spec.failure_policy.as_ref().is_some_and(|policy| policy.restart_strategy == strategy)
+    }
+}
+
+/// One attempt of one index, as a Job's labels claim it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Place {
-    pub(crate) entry: usize,
+pub(crate) struct JobAttempt {
+    /// Its position in `spec.replicatedJobs`.
+    pub(crate) replicated_job: usize,
     pub(crate) index: usize,
     /// `restart-attempt` and `job-restart-attempt`.
-    pub(crate) attempt: (i32, i32),
+    pub(crate) number: (i32, i32),
 }
 
-/// The labels that are read or selected on, and the same as the inside of a JSON object.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Labels {
-    pub(super) pairs: Vec<(&'static str, String)>,
-    pub(super) json: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Job {
+    pub(crate) stored: Stored,
     pub(crate) id: Id,
-    pub(crate) name: Rc<str>,
-    pub(crate) version: u64,
+    /// The set that created it.
     pub(crate) owner: Option<Id>,
-    pub(crate) place: Place,
-    pub(crate) labels: Rc<Labels>,
-    pub(crate) pod_labels: Rc<Labels>,
-    /// The controller's own annotations.
-    pub(crate) notes: Rc<BTreeMap<String, String>>,
+    pub(crate) attempt: JobAttempt,
+    /// When its deletion was asked for.
     pub(crate) deleted: Option<Micros>,
-    /// It has the `foregroundDeletion` finalizer.
-    pub(crate) foreground: bool,
-
-    pub(crate) template: Rc<Value>,
     pub(crate) suspend: bool,
     /// Both `parallelism` and `completions`.
     pub(crate) size: u32,
     pub(crate) ttl: Option<i64>,
+    /// Its `backoffLimit` is the highest possible, as in-place restart needs. Otherwise it is 0.
+    pub(crate) replaces_pods: bool,
+    pub(crate) status: JobStatus,
+}
 
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct JobStatus {
     pub(crate) started: Option<Micros>,
     pub(crate) active: u32,
     pub(crate) ready: u32,
     /// A bit for each pod index that has succeeded.
     pub(crate) done: u32,
     /// It has the condition `Suspended`.
-    pub(crate) halted: bool,
+    pub(crate) suspension_confirmed: bool,
     pub(crate) end: Option<End>,
     /// When it got its final condition.
     pub(crate) finished: Option<Micros>,
@@ -90,13 +119,22 @@ pub(crate) struct Job {
 
 impl Job {
     pub(crate) fn is_ready(&self) -> bool {
-        self.finished.is_none() && !self.suspend && self.ready + self.done.count_ones() >= self.size
+        let status = &self.status;
+        status.finished.is_none() && !self.suspend && status.ready + status.done.count_ones() >= self.size
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(self.status.end, Some(End::Failed(..)))
+    }
+
+    pub(crate) fn pod_template(&self) -> &Value {
+        &self.stored.spec["template"]
     }
 
     /// Whether it has the part of the pod template that the user edits.
     pub(crate) fn follows(&self, template: &JobTemplate) -> bool {
         let pool = |pod: &Value| pod["spec"]["nodeSelector"]["pool"].clone();
-        pool(&self.template) == pool(&template.to_value()["spec"]["template"])
+        pool(self.pod_template()) == pool(&template.to_value()["spec"]["template"])
     }
 }
 
@@ -109,7 +147,7 @@ pub(crate) enum End {
 /// Why a Job really failed, which the controller has to work out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
-    Pod(Id, Blow),
+    Pod(Id, PodFailure),
     /// Its own `activeDeadlineSeconds`.
     Deadline,
     /// The Job controller counted the pods that a suspension killed.
@@ -126,45 +164,79 @@ impl Cause {
 
 /// A pod's own failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Blow {
+pub(crate) enum PodFailure {
     Exit(i32),
     Preempted,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Pod {
+    pub(crate) stored: Stored,
     pub(crate) id: Id,
-    pub(crate) version: u64,
+    /// The Job that created it, even if that has orphaned it since.
     pub(crate) job: Id,
-    /// Those of its Job.
+    /// Those of that Job.
     pub(crate) owner: Option<Id>,
-    pub(crate) place: Place,
-    pub(crate) labels: Rc<Labels>,
+    pub(crate) attempt: JobAttempt,
     pub(crate) index: u32,
     pub(crate) created: Micros,
+    /// When its deletion was first asked for.
     pub(crate) deleted: Option<Micros>,
-    pub(crate) grace: i64,
-    /// It has the Job controller's finalizer.
-    pub(crate) tracked: bool,
+    pub(crate) status: PodStatus,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct PodStatus {
     pub(crate) phase: PodPhase,
-    pub(crate) blow: Option<Blow>,
+    /// When, and how, it failed by itself.
+    pub(crate) failure: Option<(Micros, PodFailure)>,
+    /// How often its container has restarted in place.
+    pub(crate) restarts: i32,
+    /// When, and with which code, its container last ended before a restart.
+    pub(crate) last_exit: Option<(Micros, i32)>,
 }
 
 impl Pod {
     pub(crate) fn has_ended(&self) -> bool {
-        matches!(self.phase, PodPhase::Exited(..))
+        matches!(self.status.phase, PodPhase::Exited(..))
+    }
+
+    pub(crate) fn has_succeeded(&self) -> bool {
+        matches!(self.status.phase, PodPhase::Exited(_, 0))
+    }
+
+    /// Whether it runs or still may, and is not being deleted.
+    pub(crate) fn is_active(&self) -> bool {
+        !self.has_ended() && self.deleted.is_none()
+    }
+
+    /// Whether it is being deleted, and its kubelet has yet to confirm that.
+    pub(crate) fn is_in_grace_period(&self) -> bool {
+        self.stored.deletion.is_some_and(|deletion| deletion.grace_seconds > 0)
+    }
+
+    /// Whether it has the Job controller's finalizer.
+    pub(crate) fn is_tracked(&self) -> bool {
+        self.stored.has_finalizer(JOB_TRACKING)
+    }
+
+    pub(crate) fn is_orphan(&self) -> bool {
+        self.stored.owners.is_empty()
+    }
+
+    /// What its agent has written on it.
+    pub(crate) fn in_place_attempt(&self) -> Option<i32> {
+        self.stored.annotations[jobset_api::keys::IN_PLACE_RESTART_ATTEMPT].as_str()?.parse().ok()
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum PodPhase {
+    /// It has no node yet.
+    #[default]
     Pending,
-    Running,
+    /// Since when its container runs.
+    Running(Micros),
     /// When, and with which code.
     Exited(Micros, i32),
-}
-
-pub(crate) struct Service {
-    pub(crate) id: Id,
-    pub(crate) owner: Id,
 }

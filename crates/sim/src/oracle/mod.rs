@@ -1,7 +1,8 @@
 //! The judge of every write. It knows the truth and keeps its own accounts, written from the manual
 //! and sharing no code with the planner, the policy or the ledger.
 
-mod book;
+mod accounts;
+mod in_place;
 mod rest;
 mod status;
 mod verdict;
@@ -11,13 +12,13 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 
-use jobset_api::JobSet;
 use jobset_planner::Request;
 
-use self::book::Book;
-use crate::cluster::{Change, Id, Job, Object, Place, Store};
+use self::accounts::Accounts;
+use self::in_place::InPlaceHistory;
+use crate::cluster::{Change, Id, Job, JobAttempt, Object, Set, Store};
 use crate::time::Micros;
-use crate::{Fault, Sighting, Tally};
+use crate::{Fault, Seen, Tally};
 
 /// A promise that the oracle checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +37,8 @@ pub(crate) enum Invariant {
     Backoff,
     /// Under `BlockingRecreate`, attempts do not overlap.
     NoOverlap,
+    /// The barrier of an in-place restart is lifted only when every Job is at it, and is lifted then.
+    Barrier,
     /// A terminal state has its cause and never changes.
     Terminal,
     /// A suspended set starts nothing.
@@ -91,24 +94,24 @@ pub(crate) struct Sender {
     /// Its wall clock.
     pub(crate) clock: Micros,
     /// The latest version of the set that it had been shown.
-    pub(crate) told: u64,
+    pub(crate) set_seen: u64,
     /// The server's version when it became leader or last wrote the status.
-    pub(crate) duty: u64,
+    pub(crate) must_know: u64,
     /// The version that its watch on Jobs had reached.
     pub(crate) jobs_seen: u64,
 }
 
 /// The set and its accounts at one version.
-struct Page {
+struct SetVersion {
     version: u64,
-    set: Rc<JobSet>,
-    book: Rc<Book>,
+    set: Rc<Set>,
+    accounts: Rc<Accounts>,
     /// It has been deleted, or is being.
     gone: bool,
 }
 
 /// The life of one Job.
-struct Run {
+struct JobHistory {
     /// Its latest state.
     job: Rc<Job>,
     first_started: Option<Micros>,
@@ -120,19 +123,20 @@ struct Run {
     /// It ended before its deletion began.
     ended_by_itself: bool,
     /// The version at which its template last changed, or 0.
-    retemplated: u64,
+    template_changed: u64,
     /// The version at which it went.
     removed: Option<u64>,
 }
 
 #[derive(Default)]
 pub(crate) struct Oracle {
-    pages: BTreeMap<Id, Vec<Page>>,
-    runs: BTreeMap<Id, Run>,
+    versions: BTreeMap<Id, Vec<SetVersion>>,
+    runs: BTreeMap<Id, JobHistory>,
     /// By replica and object, the step at which a leader was shown that it had ended or failed.
-    witnessed: BTreeMap<(usize, Id), u64>,
+    shown_at: BTreeMap<(usize, Id), u64>,
     /// How long each pod that failed had existed by then.
     lifetimes: BTreeMap<Id, Micros>,
+    in_place: BTreeMap<Id, InPlaceHistory>,
     /// A list of pods has failed.
     pub(crate) unlistable: bool,
     /// A request has been refused, so a retry may be waiting its turn.
@@ -147,8 +151,8 @@ impl Oracle {
         *self.tally.faults.entry(fault).or_default() += 1;
     }
 
-    fn sight(&mut self, sighting: Sighting) {
-        *self.tally.sightings.entry(sighting).or_default() += 1;
+    fn count(&mut self, what: Seen) {
+        *self.tally.seen.entry(what).or_default() += 1;
     }
 
     /// How many Jobs have been created, in a run where a clock has jumped; otherwise 0.
@@ -160,17 +164,17 @@ impl Oracle {
         self.tally.faults.is_empty()
     }
 
-    pub(crate) fn witness(&mut self, replica: usize, object: &Object, step: u64) {
+    pub(crate) fn note_shown(&mut self, replica: usize, object: &Object, step: u64) {
         let id = match object {
-            Object::Job(job) if job.end.is_some() && job.deleted.is_none() => job.id,
-            Object::Pod(pod) if pod.blow.is_some() => pod.id,
+            Object::Job(job) if job.status.end.is_some() && job.deleted.is_none() => job.id,
+            Object::Pod(pod) if pod.status.failure.is_some() => pod.id,
             _ => return,
         };
-        self.witnessed.entry((replica, id)).or_insert(step);
+        self.shown_at.entry((replica, id)).or_insert(step);
     }
 
-    fn has_witnessed(&self, sender: &Sender, object: Id) -> bool {
-        self.witnessed.get(&(sender.replica, object)).is_some_and(|step| *step <= sender.step)
+    fn was_shown(&self, sender: &Sender, object: Id) -> bool {
+        self.shown_at.get(&(sender.replica, object)).is_some_and(|step| *step <= sender.step)
     }
 
     /// Even a write that is refused or changes nothing costs the server something.
@@ -191,62 +195,70 @@ impl Oracle {
         }
         match &change.after {
             Object::Set(set) => {
-                let id = Id::of_set(set);
-                let book = match (cause, self.page(id, u64::MAX)) {
+                let id = set.id;
+                let accounts = match (cause, self.set_at(id, u64::MAX)) {
                     (Some((sender, Request::SaveStatus(save))), Ok(_)) => {
                         Rc::new(self.check_status(set, &save.verdicts, sender, store)?)
                     }
-                    (_, Ok(page)) => page.book.clone(),
-                    (_, Err(_)) => Rc::new(Book::new(&set.spec)),
+                    (_, Ok(stored)) => stored.accounts.clone(),
+                    (_, Err(_)) => Rc::new(Accounts::new(&set.spec)),
                 };
-                let gone = change.removed || set.metadata.deletion_timestamp.is_some();
-                self.pages.entry(id).or_default().push(Page {
+                let gone = change.removed || set.stored.deletion.is_some();
+                self.versions.entry(id).or_default().push(SetVersion {
                     version: change.version,
                     set: set.clone(),
-                    book,
+                    accounts,
                     gone,
                 });
             }
             Object::Job(job) => self.follow(job, change, now),
-            Object::Pod(pod) if pod.blow.is_some() => {
-                _ = self.lifetimes.entry(pod.id).or_insert(now - pod.created)
+            Object::Pod(pod) => {
+                if let Some((time, _)) = pod.status.failure {
+                    self.lifetimes.insert(pod.id, time - pod.created);
+                }
+                self.follow_agent(pod);
             }
-            _ => {}
+            Object::Other(_) => {}
         }
         Ok(())
     }
 
     fn follow(&mut self, job: &Rc<Job>, change: &Change, now: Micros) {
-        let run = self.runs.entry(job.id).or_insert_with(|| Run {
+        let run = self.runs.entry(job.id).or_insert_with(|| JobHistory {
             job: job.clone(),
             first_started: None,
             first_ready: None,
             ready_since: None,
             failed_suspended: false,
             ended_by_itself: false,
-            retemplated: 0,
+            template_changed: 0,
             removed: None,
         });
-        if !Rc::ptr_eq(&run.job.template, &job.template) {
-            run.retemplated = change.version;
+        if !run.job.stored.spec.is_shared_with(&job.stored.spec)
+            && run.job.pod_template() != job.pod_template()
+        {
+            run.template_changed = change.version;
         }
         run.job = job.clone();
-        run.first_started = run.first_started.or(job.started);
+        run.first_started = run.first_started.or(job.status.started);
         run.first_ready = run.first_ready.or(job.is_ready().then_some(now)).filter(|_| !job.suspend);
         run.ready_since = job.is_ready().then(|| run.ready_since.unwrap_or(now));
-        run.failed_suspended |= job.suspend && matches!(job.end, Some(crate::cluster::End::Failed(..)));
-        run.ended_by_itself |= job.end.is_some() && job.deleted.is_none();
+        run.failed_suspended |= job.suspend && job.has_failed();
+        run.ended_by_itself |= job.status.end.is_some() && job.deleted.is_none();
         run.removed = change.removed.then_some(change.version);
     }
 
     /// The set as it was when the server had this version.
-    fn page(&self, set: Id, version: u64) -> Checked<&Page> {
-        let page = self.pages.get(&set).and_then(|pages| pages.iter().rfind(|page| page.version <= version));
-        page.ok_or_else(|| Invariant::Model.broken(format_args!("there was no set {set}")))
+    fn set_at(&self, set: Id, version: u64) -> Checked<&SetVersion> {
+        let stored = self
+            .versions
+            .get(&set)
+            .and_then(|versions| versions.iter().rfind(|stored| stored.version <= version));
+        stored.ok_or_else(|| Invariant::Model.broken(format_args!("there was no set {set}")))
     }
 
     /// The Jobs that there have been for one attempt of an index, oldest first.
-    fn runs_at(&self, set: Id, place: Place) -> impl DoubleEndedIterator<Item = &Run> {
-        self.runs.values().filter(move |run| run.job.owner == Some(set) && run.job.place == place)
+    fn runs_at(&self, set: Id, attempt: JobAttempt) -> impl DoubleEndedIterator<Item = &JobHistory> {
+        self.runs.values().filter(move |run| run.job.owner == Some(set) && run.job.attempt == attempt)
     }
 }

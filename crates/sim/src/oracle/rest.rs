@@ -1,111 +1,126 @@
 //! What must be true when nothing is happening.
 
-use jobset_api::{DependencyStatus, JobSet, Phase, RestartStrategy};
+use jobset_api::{DependencyStatus, Phase, RestartStrategy};
 
-use super::book::{Book, Outcome, index_policy, tolerated};
+use super::accounts::{Accounts, Outcome, index_policy, tolerated};
 use super::{Checked, Oracle, require};
-use crate::cluster::{Id, Job, Place, Store};
+use crate::cluster::{Job, JobAttempt, Set, Store};
 use crate::time::{Micros, SECOND};
 
-struct Scene<'a> {
-    set: &'a JobSet,
-    book: &'a Book,
+struct Snapshot<'a> {
+    set: &'a Set,
+    accounts: &'a Accounts,
     store: &'a Store,
 }
 
-impl Scene<'_> {
+impl Snapshot<'_> {
     fn jobs(&self) -> impl Iterator<Item = &Job> {
-        let owner = Some(Id::of_set(self.set));
+        let owner = Some(self.set.id);
         self.store.jobs.values().map(|job| &**job).filter(move |job| job.owner == owner)
     }
 
-    /// The Jobs of an entry whose index has no outcome yet.
-    fn open_jobs(&self, entry: usize) -> impl Iterator<Item = &Job> {
-        self.jobs().filter(move |job| job.place.entry == entry && self.book.wants(job.place))
+    /// The Jobs of a replicated Job whose index has no outcome yet.
+    fn open_jobs(&self, replicated_job: usize) -> impl Iterator<Item = &Job> {
+        self.jobs().filter(move |job| {
+            job.attempt.replicated_job == replicated_job && self.accounts.wants(job.attempt)
+        })
     }
 
-    fn has_reached(&self, entry: usize, state: DependencyStatus) -> bool {
+    fn has_reached(&self, replicated_job: usize, state: DependencyStatus) -> bool {
         let counts = |job: &&Job| state == DependencyStatus::Ready && job.is_ready() && job.deleted.is_none();
-        let of = &self.book.entries[entry];
-        of.count(Outcome::Failed) <= tolerated(&self.set.spec, entry)
-            && self.open_jobs(entry).filter(counts).count() >= of.count(Outcome::Open)
+        let of = &self.accounts.replicated_jobs[replicated_job];
+        of.count(Outcome::Failed) <= tolerated(&self.set.spec, replicated_job)
+            && self.open_jobs(replicated_job).filter(counts).count() >= of.count(Outcome::Open)
     }
 
-    /// Whether ordering and `maxActive` let one more Job of an entry start, when `busy` have.
-    fn may_start(&self, entry: usize, busy: usize) -> bool {
+    /// Whether ordering and `maxActive` let one more Job of a replicated Job start, when `busy` have.
+    fn may_start(&self, replicated_job: usize, busy: usize) -> bool {
         let spec = &self.set.spec;
         let position = |name: &String| spec.replicated_jobs.iter().position(|other| other.name == *name);
-        let mut dependencies = spec.replicated_jobs[entry].depends_on.iter();
+        let mut dependencies = spec.replicated_jobs[replicated_job].depends_on.iter();
         let in_order = spec.starts_in_order() && !spec.is_suspended();
         dependencies.all(|on| position(&on.name).is_some_and(|other| self.has_reached(other, on.status)))
-            && (0..entry).all(|other| !in_order || self.has_reached(other, DependencyStatus::Ready))
-            && index_policy(spec, entry)
+            && (0..replicated_job).all(|other| !in_order || self.has_reached(other, DependencyStatus::Ready))
+            && index_policy(spec, replicated_job)
                 .and_then(|policy| policy.max_active)
                 .is_none_or(|max| busy < max as usize)
     }
 
     /// The indexes that lack a Job, though nothing but a backoff could hold them back.
-    fn vacancies(&self) -> impl Iterator<Item = Place> {
-        self.book.places().filter(|place| {
-            let of_entry = || self.jobs().filter(|job| job.place.entry == place.entry);
-            let parked =
-                |job: &Job| job.suspend && job.end.is_none() && self.book.outcome(job.place) != Outcome::Open;
-            self.book.wants(*place)
-                && of_entry().all(|job| job.place.index != place.index)
+    fn missing_jobs(&self) -> impl Iterator<Item = JobAttempt> {
+        self.accounts.attempts().filter(|attempt| {
+            let siblings = || self.jobs().filter(|job| job.attempt.replicated_job == attempt.replicated_job);
+            let parked = |job: &Job| {
+                job.suspend && job.status.end.is_none() && self.accounts.outcome(job.attempt) != Outcome::Open
+            };
+            self.accounts.wants(*attempt)
+                && siblings().all(|job| job.attempt.index != attempt.index)
                 && self.may_start(
-                    place.entry,
-                    of_entry().filter(|job| job.finished.is_none() && !parked(job)).count(),
+                    attempt.replicated_job,
+                    siblings().filter(|job| job.status.finished.is_none() && !parked(job)).count(),
                 )
         })
     }
 }
 
 impl Oracle {
-    fn scene<'a>(&'a self, store: &'a Store) -> Option<Scene<'a>> {
-        let page = self.page(store.set_id()?, u64::MAX).ok()?;
-        Some(Scene { set: &page.set, book: &page.book, store })
+    fn snapshot<'a>(&'a self, store: &'a Store) -> Option<Snapshot<'a>> {
+        let stored = self.set_at(store.set_id()?, u64::MAX).ok()?;
+        Some(Snapshot { set: &stored.set, accounts: &stored.accounts, store })
     }
 
     /// Nothing at all happens from `from` until `until`. With no faults, no restart is late by then.
     pub(crate) fn check_pause(&self, store: &Store, from: Micros, until: Micros) -> Checked {
-        let Some(scene) = self.scene(store).filter(|_| self.is_undisturbed() && !self.refused) else {
+        let Some(snapshot) = self.snapshot(store).filter(|_| self.is_undisturbed() && !self.refused) else {
             return Ok(());
         };
-        let blocking = scene
-            .set
-            .spec
-            .failure_policy
-            .as_ref()
-            .is_some_and(|p| p.restart_strategy == RestartStrategy::BlockingRecreate);
+        let blocking = snapshot.set.uses(RestartStrategy::BlockingRecreate);
         let mut old = store
             .jobs
             .values()
-            .map(|job| (job.owner, job.place))
-            .chain(store.pods.values().map(|pod| (pod.owner, pod.place)));
-        if blocking && old.any(|(owner, place)| owner == store.set_id() && scene.book.is_stale(place)) {
+            .map(|job| (job.owner, job.attempt))
+            .chain(store.pods.values().map(|pod| (pod.owner, pod.attempt)));
+        if blocking
+            && old.any(|(owner, attempt)| owner == store.set_id() && snapshot.accounts.is_stale(attempt))
+        {
             return Ok(());
         }
-        for place in scene.vacancies() {
+        for attempt in snapshot.missing_jobs() {
             let slack = if blocking { 3 * SECOND } else { SECOND };
-            let late = until - scene.book.due(place).unwrap_or(from).max(from);
-            require!(Backoff, late <= slack, "nothing is done for {late} µs about {place:?}, which is due");
+            let late = until - snapshot.accounts.due(attempt).unwrap_or(from).max(from);
+            require!(Backoff, late <= slack, "nothing is done for {late} µs about {attempt:?}, which is due");
         }
         Ok(())
     }
 
     /// The faults have stopped, and no event, request or timer is left.
     pub(crate) fn check_rest(&self, store: &Store) -> Checked {
-        let Some(scene) = self.scene(store) else {
-            require!(Settles, store.jobs.is_empty() && store.pods.is_empty(), "children outlast their set");
+        let Some(snapshot) = self.snapshot(store) else {
+            require!(
+                Settles,
+                store.jobs.is_empty() && store.pods.values().all(|pod| pod.is_orphan()),
+                "children outlast their set"
+            );
             return Ok(());
         };
-        let (spec, book, blank) = (&scene.set.spec, scene.book, Default::default());
-        let status = scene.set.status.as_ref().unwrap_or(&blank);
-        for job in scene.jobs() {
-            require!(Settles, !book.is_stale(job.place) && job.deleted.is_none(), "the old {job} stays");
+        let (spec, accounts, status) = (&snapshot.set.spec, snapshot.accounts, &snapshot.set.status);
+        for pod in store
+            .pods
+            .values()
+            .filter(|pod| pod.owner == store.set_id() && pod.is_orphan() && pod.is_active())
+        {
+            let may_run = !accounts.is_stale(pod.attempt) && !accounts.finished && !spec.is_suspended();
+            require!(Settles, may_run, "the orphaned pod {} runs on", pod.id);
+        }
+        for job in snapshot.jobs() {
+            require!(
+                Settles,
+                !accounts.is_stale(job.attempt) && job.deleted.is_none(),
+                "the old {job} stays"
+            );
             let (outcome, template) =
-                (book.outcome(job.place), &spec.replicated_jobs[job.place.entry].template);
-            if job.end.is_some() {
+                (accounts.outcome(job.attempt), &spec.replicated_jobs[job.attempt.replicated_job].template);
+            if job.status.end.is_some() {
                 require!(NothingLost, outcome != Outcome::Open, "nothing is recorded of {job}");
                 require!(
                     Settles,
@@ -114,15 +129,16 @@ impl Oracle {
                 );
             } else if outcome == Outcome::Failed {
                 require!(Settles, job.suspend, "{job} runs on, though its index has failed");
-            } else if book.finished {
+            } else if accounts.finished {
                 require!(Terminal, false, "{job} outlasts the end of the set");
             } else if spec.is_suspended() {
                 require!(Suspension, job.suspend, "{job} runs on in a suspended set");
             } else if job.suspend {
-                let running = scene.open_jobs(job.place.entry).filter(|job| !job.suspend).count();
+                let running =
+                    snapshot.open_jobs(job.attempt.replicated_job).filter(|job| !job.suspend).count();
                 require!(
                     Settles,
-                    outcome != Outcome::Open || !scene.may_start(job.place.entry, running),
+                    outcome != Outcome::Open || !snapshot.may_start(job.attempt.replicated_job, running),
                     "{job} is never resumed"
                 );
             } else if outcome == Outcome::Open {
@@ -133,20 +149,31 @@ impl Oracle {
                 );
             }
         }
-        if book.finished {
+        if accounts.finished {
             require!(Settles, spec.ttl_seconds_after_finished.is_none(), "the set never expires");
+            for (stored, due) in status.replicated_jobs_status.iter().zip(&accounts.replicated_jobs) {
+                let counts = [stored.ready, stored.active, stored.succeeded, stored.failed]
+                    .map(|count| count as usize);
+                let due = [0, 0, due.count(Outcome::Completed), due.count(Outcome::Failed)];
+                require!(
+                    Terminal,
+                    counts == due,
+                    "ready, active, succeeded and failed of {} end as {counts:?}, not {due:?}",
+                    stored.name
+                );
+            }
             return Ok(());
         }
-        Self::check_unfinished(&scene, status)
+        Self::check_unfinished(&snapshot, status)
     }
 
-    fn check_unfinished(scene: &Scene<'_>, status: &jobset_api::JobSetStatus) -> Checked {
-        let (spec, book) = (&scene.set.spec, scene.book);
-        let vacancy = scene.vacancies().next();
-        require!(Settles, vacancy.is_none(), "no Job is ever created for {vacancy:?}");
+    fn check_unfinished(snapshot: &Snapshot<'_>, status: &jobset_api::JobSetStatus) -> Checked {
+        let (spec, accounts) = (&snapshot.set.spec, snapshot.accounts);
+        let missing = snapshot.missing_jobs().next();
+        require!(Settles, missing.is_none(), "no Job is ever created for {missing:?}");
         require!(
             Settles,
-            !book.is_met(spec, |place| book.outcome(place) == Outcome::Completed),
+            !accounts.is_met(spec, |attempt| accounts.outcome(attempt) == Outcome::Completed),
             "the set never completes"
         );
         require!(
@@ -157,19 +184,26 @@ impl Oracle {
         );
         if !spec.is_suspended() {
             require!(Settles, spec.active_deadline_seconds.is_none(), "the set outlasts its deadline");
-            require!(Settles, scene.jobs().any(|job| job.active > 0), "the set neither runs nor ends");
+            require!(
+                Settles,
+                snapshot.jobs().any(|job| job.status.active > 0),
+                "the set neither runs nor ends"
+            );
         }
         let wants_service =
             spec.network.as_ref().is_some_and(|network| network.enable_dns_hostnames == Some(true));
-        require!(Settles, wants_service == scene.store.service.is_some(), "the Service is missing");
+        require!(Settles, wants_service == snapshot.store.service().is_some(), "the Service is missing");
         for (at, stored) in status.replicated_jobs_status.iter().enumerate() {
-            let ready = scene.open_jobs(at).filter(|job| job.is_ready()).count();
-            let active = scene.jobs().filter(|job| job.place.entry == at && job.active > 0).count();
+            let ready = snapshot.open_jobs(at).filter(|job| job.is_ready()).count();
+            let active = snapshot
+                .jobs()
+                .filter(|job| job.attempt.replicated_job == at && job.status.active > 0)
+                .count();
             let due = [
                 ready,
                 active,
-                book.entries[at].count(Outcome::Completed),
-                book.entries[at].count(Outcome::Failed),
+                accounts.replicated_jobs[at].count(Outcome::Completed),
+                accounts.replicated_jobs[at].count(Outcome::Failed),
             ];
             let counts =
                 [stored.ready, stored.active, stored.succeeded, stored.failed].map(|count| count as usize);

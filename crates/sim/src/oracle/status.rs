@@ -1,23 +1,28 @@
 //! Every change to a stored status must follow from something that really happened.
 
-use jobset_api::{JobSet, JobSetSpec, JobSetStatus, ReplicatedJobStatus};
+use jobset_api::{Action, JobSetSpec, JobSetStatus, ReplicatedJobStatus};
 use jobset_planner::Verdict;
 
-use super::book::{Account, Book, Outcome, Reach, Sentence, amount, index_policy, meaning};
+use super::accounts::{Account, Accounts, Decision, Outcome, Scope, amount, effect, index_policy};
 use super::{Checked, Invariant, Oracle, Sender, require};
-use crate::Sighting;
-use crate::cluster::{End, Place, Store};
+use crate::Seen;
+use crate::cluster::{End, JobAttempt, Set, Store};
 use crate::time::{micros, seconds};
 
-fn name(spec: &JobSetSpec, place: Place) -> String {
-    format!("{}-{}-{}", crate::manifest::NAME, spec.replicated_jobs[place.entry].name, place.index)
+fn name(spec: &JobSetSpec, attempt: JobAttempt) -> String {
+    format!(
+        "{}-{}-{}",
+        crate::manifest::NAME,
+        spec.replicated_jobs[attempt.replicated_job].name,
+        attempt.index
+    )
 }
 
 fn listed(list: &[i32], index: usize) -> i32 {
     list.get(index).copied().unwrap_or(0)
 }
 
-fn stored_outcome(entry: &ReplicatedJobStatus, index: usize) -> Outcome {
+fn stored_outcome(replicated_job: &ReplicatedJobStatus, index: usize) -> Outcome {
     let has = |ranges: &str| {
         ranges.split(',').any(|range| {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
@@ -25,7 +30,7 @@ fn stored_outcome(entry: &ReplicatedJobStatus, index: usize) -> Outcome {
                 && last.parse().is_ok_and(|last: usize| index <= last)
         })
     };
-    match (has(&entry.completed_indexes), has(&entry.failed_indexes)) {
+    match (has(&replicated_job.completed_indexes), has(&replicated_job.failed_indexes)) {
         (true, _) => Outcome::Completed,
         (_, true) => Outcome::Failed,
         _ => Outcome::Open,
@@ -53,17 +58,20 @@ impl Oracle {
     /// Returns the accounts after this write.
     pub(super) fn check_status(
         &mut self,
-        set: &JobSet,
+        set: &Set,
         claims: &[Verdict],
         sender: &Sender,
         store: &Store,
-    ) -> Checked<Book> {
-        let (page, blank) = (self.page(sender.set, u64::MAX)?, JobSetStatus::default());
-        let (earlier, old_set) = (page.book.clone(), page.set.clone());
-        let (old, status) =
-            (old_set.status.as_ref().unwrap_or(&blank), set.status.as_ref().unwrap_or(&blank));
-        let (spec, entries) = (&set.spec, &status.replicated_jobs_status);
-        require!(CountersRise, entries.len() == earlier.entries.len(), "the status lacks an entry");
+    ) -> Checked<Accounts> {
+        let stored = self.set_at(sender.set, u64::MAX)?;
+        let (earlier, old_set) = (stored.accounts.clone(), stored.set.clone());
+        let (old, status) = (&old_set.status, &set.status);
+        let (spec, replicated_jobs) = (&set.spec, &status.replicated_jobs_status);
+        require!(
+            CountersRise,
+            replicated_jobs.len() == earlier.replicated_jobs.len(),
+            "the status lacks a replicated Job"
+        );
         if earlier.finished {
             let same = ending(old) == ending(status) && old.terminal_state == status.terminal_state;
             require!(Terminal, same && claims.is_empty(), "{:?} becomes {:?}", ending(old), ending(status));
@@ -74,29 +82,40 @@ impl Oracle {
             "executionAttempts falls"
         );
 
-        let mut book = Book::clone(&earlier);
+        let mut accounts = Accounts::clone(&earlier);
         // A restart of one index that no verdict claims can only replace what a suspension killed.
-        for place in earlier.places() {
-            let account = &mut book.entries[place.entry].indexes[place.index].0;
-            if listed(&entries[place.entry].job_restarts, place.index) > account.restarts
-                && !claims.iter().any(|claim| claim.job == name(spec, place))
-                && earlier.wants(place)
-                && self.runs_at(sender.set, place).any(|run| run.failed_suspended)
+        for attempt in earlier.attempts() {
+            let account = &mut accounts.replicated_jobs[attempt.replicated_job].indexes[attempt.index].0;
+            if listed(&replicated_jobs[attempt.replicated_job].job_restarts, attempt.index) > account.restarts
+                && !claims.iter().any(|claim| claim.job == name(spec, attempt))
+                && earlier.wants(attempt)
+                && self.runs_at(sender.set, attempt).any(|run| run.failed_suspended)
             {
                 account.restarts += 1;
-                self.sight(Sighting::SuspendedJobReplaced);
+                self.count(Seen::SuspendedJobReplaced);
             }
         }
-        let condemned = self.enter_verdicts(&mut book, spec, claims, sender, store)?;
+        let mut fails_set = self.record_verdicts(&mut accounts, set, claims, sender, store)?;
+        if status.restarts > accounts.account.restarts && self.needs_new_jobs(&old_set) {
+            // It costs what the in-place restart that it replaces would have.
+            let is_free = status.restarts_count_towards_max == accounts.account.charged;
+            let action =
+                if is_free { Action::RestartJobSetAndIgnoreMaxRestarts } else { Action::RestartJobSet };
+            let nth = accounts.next_in_streak(spec, Scope::Set, JobAttempt::default(), Some(sender.clock));
+            accounts.restart(spec, action, JobAttempt::default(), nth, sender.clock);
+            self.count(Seen::RecreatedAfterSuccess);
+        }
+        fails_set |= ending(status).is_some_and(|(_, reason, _)| reason == "ReachedMaxRestarts")
+            && self.may_have_spent_shared_budget(set);
 
         compare(
             format_args!("the set"),
             (status.restarts, status.restarts_count_towards_max),
-            &book.account,
+            &accounts.account,
             &earlier.account,
         )?;
-        for (at, stored) in entries.iter().enumerate() {
-            let (due, before) = (&book.entries[at], &earlier.entries[at]);
+        for (at, stored) in replicated_jobs.iter().enumerate() {
+            let (due, before) = (&accounts.replicated_jobs[at], &earlier.replicated_jobs[at]);
             let counts = (stored.restarts, stored.restarts_count_towards_max);
             compare(format_args!("{}", stored.name), counts, &due.account, &before.account)?;
             for (index, (due, before)) in due.indexes.iter().zip(&before.indexes).enumerate() {
@@ -107,102 +126,118 @@ impl Oracle {
                 compare(format_args!("{}-{index}", stored.name), counts, &due.0, &before.0)?;
             }
         }
-        let total: i32 = book.accounts().map(|account| account.restarts).sum();
-        require!(ChargedOnce, status.total_restarts == Some(total.into()), "totalRestarts is not {total}");
+        let total: i32 = accounts.accounts().map(|account| account.restarts).sum();
+        let in_place = status.current_in_place_restart_attempt.unwrap_or(0);
+        let due = i64::from(total)..=i64::from(total + in_place);
+        require!(
+            ChargedOnce,
+            status.total_restarts.is_some_and(|n| due.contains(&n)),
+            "totalRestarts is not in {due:?}"
+        );
+        require!(CountersRise, old.total_restarts <= status.total_restarts, "totalRestarts falls");
 
         if !earlier.finished {
-            self.check_ending(&book, (spec, old, status), (condemned, !claims.is_empty()), sender)?;
+            self.check_ending(&accounts, (spec, old, status), (fails_set, !claims.is_empty()), sender)?;
         }
-        book.finished = status.terminal_state.is_some();
-        self.enter_outcomes(&mut book, spec, entries, sender)?;
-        Ok(book)
+        accounts.finished = status.terminal_state.is_some();
+        self.record_outcomes(&mut accounts, spec, replicated_jobs, sender)?;
+        self.check_barrier(&old_set, set, &accounts)?;
+        Ok(accounts)
     }
 
     /// Returns whether a verdict fails the set.
-    fn enter_verdicts(
+    fn record_verdicts(
         &mut self,
-        book: &mut Book,
-        spec: &JobSetSpec,
+        accounts: &mut Accounts,
+        set: &Set,
         claims: &[Verdict],
         sender: &Sender,
         store: &Store,
     ) -> Checked<bool> {
-        let mut judged: Vec<(Place, Reach)> = Vec::new();
+        let spec = &set.spec;
+        let mut judged: Vec<(JobAttempt, Scope)> = Vec::new();
         for claim in claims {
             let (job, action) = (&claim.job, claim.matched.action);
-            let place = book.places().find(|place| name(spec, *place) == *job);
-            let place = place
+            let attempt = accounts.attempts().find(|attempt| name(spec, *attempt) == *job);
+            let attempt = attempt
                 .ok_or_else(|| Invariant::ChargedOnce.broken(format!("{job} is not one of the set's")))?;
-            let reach = meaning(action).0;
-            let overtakes = |(other, _): &(Place, Reach)| {
-                reach == Reach::Set || (reach == Reach::Entry && other.entry == place.entry)
+            let scope = effect(action).0;
+            let overtakes = |(other, _): &(JobAttempt, Scope)| {
+                scope == Scope::Set
+                    || (scope == Scope::ReplicatedJob && other.replicated_job == attempt.replicated_job)
             };
             require!(
                 ChargedOnce,
                 !judged.iter().any(overtakes),
                 "a verdict stands that {action} of {job} overtakes"
             );
-            judged.push((place, reach));
-            match self.check_verdict(claim, place, (spec, book), sender, store)? {
-                Sentence::Restart(nth) => {
-                    book.restart(spec, action, place, nth, sender.clock);
-                    self.sight(match reach {
-                        Reach::Set => Sighting::SetRestarted,
-                        Reach::Entry => Sighting::EntryRestarted,
-                        Reach::Index => Sighting::IndexRestarted,
+            judged.push((attempt, scope));
+            let decision = self.check_verdict(claim, attempt, (set, accounts), sender, store)?;
+            // A missed startup deadline is the one real failure that the model itself does not announce.
+            if !self.runs_at(sender.set, attempt).any(|run| run.job.has_failed()) {
+                self.note_disturbance(Some(set.id));
+            }
+            match decision {
+                Decision::Restart(nth) => {
+                    accounts.restart(spec, action, attempt, nth, sender.clock);
+                    self.count(match scope {
+                        Scope::Set => Seen::SetRestarted,
+                        Scope::ReplicatedJob => Seen::ReplicatedJobRestarted,
+                        Scope::Index => Seen::IndexRestarted,
                     });
                 }
-                Sentence::FailIndex => {
-                    book.entries[place.entry].indexes[place.index].1 = Outcome::Failed;
-                    self.sight(Sighting::IndexFailed);
+                Decision::FailIndex => {
+                    accounts.replicated_jobs[attempt.replicated_job].indexes[attempt.index].1 =
+                        Outcome::Failed;
+                    self.count(Seen::IndexFailed);
                 }
-                Sentence::FailSet => return Ok(true),
+                Decision::FailSet => return Ok(true),
             }
         }
         Ok(false)
     }
 
-    fn has_succeeded(&self, sender: &Sender, place: Place) -> bool {
-        self.runs_at(sender.set, place).any(|run| run.job.end == Some(End::Succeeded))
+    fn has_succeeded(&self, sender: &Sender, attempt: JobAttempt) -> bool {
+        self.runs_at(sender.set, attempt).any(|run| run.job.status.end == Some(End::Succeeded))
     }
 
-    fn enter_outcomes(
+    fn record_outcomes(
         &self,
-        book: &mut Book,
+        accounts: &mut Accounts,
         spec: &JobSetSpec,
         stored: &[ReplicatedJobStatus],
         sender: &Sender,
     ) -> Checked {
-        for place in book.places().collect::<Vec<_>>() {
-            let (known, outcome) = (book.outcome(place), stored_outcome(&stored[place.entry], place.index));
+        for attempt in accounts.attempts().collect::<Vec<_>>() {
+            let (known, outcome) =
+                (accounts.outcome(attempt), stored_outcome(&stored[attempt.replicated_job], attempt.index));
             if known == outcome {
                 continue;
             }
-            let job = name(spec, place);
+            let job = name(spec, attempt);
             require!(CountersRise, known == Outcome::Open, "{job} was {known:?} and becomes {outcome:?}");
             // The failures of a finished set are recorded with no verdict.
-            let failed =
-                || self.runs_at(sender.set, place).any(|run| matches!(run.job.end, Some(End::Failed(..))));
+            let failed = || self.runs_at(sender.set, attempt).any(|run| run.job.has_failed());
             let real = if outcome == Outcome::Completed {
-                self.has_succeeded(sender, place)
+                self.has_succeeded(sender, attempt)
             } else {
-                book.finished && failed()
+                accounts.finished && failed()
             };
             require!(ChargedOnce, real, "{job} is recorded as {outcome:?} for no reason");
-            book.entries[place.entry].indexes[place.index].1 = outcome;
+            accounts.replicated_jobs[attempt.replicated_job].indexes[attempt.index].1 = outcome;
         }
         Ok(())
     }
 
     fn check_ending(
         &mut self,
-        book: &Book,
+        accounts: &Accounts,
         (spec, old, status): (&JobSetSpec, &JobSetStatus, &JobSetStatus),
-        (condemned, judged): (bool, bool),
+        (fails_set, judged): (bool, bool),
         sender: &Sender,
     ) -> Checked {
-        let failed = |at: usize| book.entries[at].count(Outcome::Failed);
-        let too_many = (0..book.entries.len()).any(|at| {
+        let failed = |at: usize| accounts.replicated_jobs[at].count(Outcome::Failed);
+        let too_many = (0..accounts.replicated_jobs.len()).any(|at| {
             amount(index_policy(spec, at).and_then(|policy| policy.max_failed_indexes.as_ref()))
                 .is_some_and(|max| failed(at) > max)
         });
@@ -213,14 +248,14 @@ impl Oracle {
             "terminalState is not {end:?}"
         );
         let Some((word, reason, _)) = end else {
-            require!(Budget, !(condemned || judged && too_many), "the set goes on past a limit");
+            require!(Budget, !(fails_set || judged && too_many), "the set goes on past a limit");
             return Ok(());
         };
         let justified = match reason {
             _ if word == "Completed" => {
-                !condemned
-                    && book.is_met(spec, |place| {
-                        book.outcome(place) != Outcome::Failed && self.has_succeeded(sender, place)
+                !fails_set
+                    && accounts.is_met(spec, |attempt| {
+                        accounts.outcome(attempt) != Outcome::Failed && self.has_succeeded(sender, attempt)
                     })
             }
             "DeadlineExceeded" => {
@@ -232,13 +267,14 @@ impl Oracle {
             }
             "MaxFailedIndexesExceeded" => too_many,
             "FailedIndexes" => {
-                !book.is_met(spec, |place| book.outcome(place) != Outcome::Failed)
-                    || (0..book.entries.len()).any(|at| failed(at) > super::book::tolerated(spec, at))
+                !accounts.is_met(spec, |attempt| accounts.outcome(attempt) != Outcome::Failed)
+                    || (0..accounts.replicated_jobs.len())
+                        .any(|at| failed(at) > super::accounts::tolerated(spec, at))
             }
-            _ => condemned,
+            _ => fails_set,
         };
         require!(Terminal, justified, "the set ends as {word} by {reason} with no cause");
-        self.sight(if word == "Completed" { Sighting::SetCompleted } else { Sighting::SetFailed });
+        self.count(if word == "Completed" { Seen::SetCompleted } else { Seen::SetFailed });
         Ok(())
     }
 }

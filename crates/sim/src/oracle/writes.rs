@@ -5,22 +5,17 @@
 
 use jobset_api::RestartStrategy;
 
-use super::book::index_policy;
+use super::accounts::index_policy;
 use super::{Checked, Oracle, Sender, require};
 use crate::Fault;
-use crate::Sighting;
-use crate::cluster::{Change, Id, Job, Object, Store};
+use crate::Seen;
+use crate::cluster::{Change, Job, Object, Store};
 use crate::time::{micros, seconds, whole};
 
 impl Oracle {
     pub(super) fn check_write(&mut self, change: &Change, sender: &Sender, store: &Store) -> Checked {
-        let (object, page) = (&change.after, self.page(sender.set, u64::MAX)?);
-        let owner = match object {
-            Object::Set(set) => Some(Id::of_set(set)),
-            Object::Job(job) => job.owner,
-            Object::Pod(pod) => pod.owner,
-            Object::Service(service) => Some(service.owner),
-        };
+        let (object, stored) = (&change.after, self.set_at(sender.set, u64::MAX)?);
+        let owner = object.set();
         require!(Deletion, owner == Some(sender.set), "a pass over {} writes to {object}", sender.set);
         match (&change.before, object) {
             (None, Object::Job(job)) => return self.check_creation(job, sender, store),
@@ -28,7 +23,7 @@ impl Oracle {
                 if old.deleted.is_none() && job.deleted.is_some() {
                     require!(
                         Deletion,
-                        page.book.finished || page.book.is_stale(job.place),
+                        stored.accounts.finished || stored.accounts.is_stale(job.attempt),
                         "the current {old} is deleted"
                     );
                 }
@@ -40,40 +35,45 @@ impl Oracle {
                 if old.ttl != job.ttl {
                     require!(
                         NothingLost,
-                        !page.book.wants(job.place),
+                        !stored.accounts.wants(job.attempt),
                         "{job} can expire before it is recorded"
                     );
                 }
-                let known = self.page(sender.set, sender.told.max(sender.duty))?;
-                let template = &known.set.spec.replicated_jobs[job.place.entry].template;
+                let known = self.set_at(sender.set, sender.set_seen.max(sender.must_know))?;
+                let template = &known.set.spec.replicated_jobs[job.attempt.replicated_job].template;
                 if old.size != job.size {
                     let asked = template.facts().parallelism == Some(job.size as i32);
                     require!(Deletion, asked, "{old} is scaled to {} pods, which nobody asks for", job.size);
                 }
-                if !old.suspend && job.suspend && page.book.wants(job.place) {
-                    let unseen = self.runs.get(&job.id).is_some_and(|run| run.retemplated > sender.jobs_seen);
+                if !old.suspend && job.suspend && stored.accounts.wants(job.attempt) {
+                    let unseen =
+                        self.runs.get(&job.id).is_some_and(|run| run.template_changed > sender.jobs_seen);
                     let asked = known.set.spec.is_suspended() || !old.follows(template) || unseen;
                     require!(Deletion, asked, "the current {old} is suspended, which nobody asks for");
                 }
                 if old.suspend && !job.suspend {
                     require!(Suspension, !known.set.spec.is_suspended(), "a suspended set resumes {job}");
                     // A Job of another leader's can be ahead of the status that the sender knows.
-                    let ahead =
-                        job.place.attempt > known.book.place(job.place.entry, job.place.index).attempt;
-                    let over = !ahead && !known.book.wants(job.place);
+                    let ahead = job.attempt.number
+                        > known.accounts.attempt(job.attempt.replicated_job, job.attempt.index).number;
+                    let over = !ahead && !known.accounts.wants(job.attempt);
                     require!(RunsOnce, !over, "{job} is resumed, though its attempt is over");
-                    self.sight(Sighting::JobResumed);
+                    self.count(Seen::JobResumed);
                 }
             }
             (_, Object::Pod(pod)) => {
+                // No Job would stop an orphan when its set is suspended or ends.
+                let known = self.set_at(sender.set, sender.set_seen.max(sender.must_know))?;
+                let must_stop =
+                    pod.is_orphan() && (stored.accounts.finished || known.set.spec.is_suspended());
                 require!(
                     Deletion,
-                    page.book.is_stale(pod.place),
+                    stored.accounts.is_stale(pod.attempt) || must_stop,
                     "the current {object} is deleted or released"
                 );
             }
-            (_, Object::Set(set)) if !page.gone && set.metadata.deletion_timestamp.is_some() => {
-                let ended = set.status.as_ref().and_then(|status| status.completion_time.as_ref());
+            (_, Object::Set(set)) if !stored.gone && set.stored.deletion.is_some() => {
+                let ended = set.status.completion_time.as_ref();
                 let expiry = ended
                     .zip(set.spec.ttl_seconds_after_finished)
                     .map(|(end, ttl)| micros(end.0) + seconds(ttl));
@@ -82,7 +82,7 @@ impl Oracle {
                     expiry.is_some_and(|time| time <= sender.clock),
                     "the set is deleted before its time"
                 );
-                self.sight(Sighting::SetExpired);
+                self.count(Seen::SetExpired);
             }
             _ => {}
         }
@@ -90,41 +90,43 @@ impl Oracle {
     }
 
     fn check_creation(&mut self, job: &Job, sender: &Sender, store: &Store) -> Checked {
-        let (place, set) = (job.place, sender.set);
-        let (known, truth) = (self.page(set, sender.told.max(sender.duty))?, self.page(set, u64::MAX)?);
-        require!(Terminal, !known.book.finished && !known.gone, "a set that has ended creates {job}");
-        require!(RunsOnce, known.book.wants(place), "{job} is created, though that attempt is not to run");
+        let (attempt, set) = (job.attempt, sender.set);
+        let (known, truth) =
+            (self.set_at(set, sender.set_seen.max(sender.must_know))?, self.set_at(set, u64::MAX)?);
+        require!(Terminal, !known.accounts.finished && !known.gone, "a set that has ended creates {job}");
+        require!(
+            RunsOnce,
+            known.accounts.wants(attempt),
+            "{job} is created, though that attempt is not to run"
+        );
         require!(Suspension, job.suspend || !known.set.spec.is_suspended(), "a suspended set starts {job}");
         require!(NothingLost, job.ttl.is_none(), "{job} can expire before it is recorded");
 
-        let due = known.book.due(place);
+        let due = known.accounts.due(attempt);
         // The end of a wait that is a minute old is stored to the second.
         let earliest = if self.tally.faults.contains_key(&Fault::ClockJump) { due.map(whole) } else { due };
         let early = earliest.map_or(0, |due| due - sender.clock);
         require!(Backoff, early <= 0, "{job} is created {early} µs before its backoff ends");
 
-        let earlier = self.runs_at(set, place).next_back();
+        let earlier = self.runs_at(set, attempt).next_back();
         if let Some(run) = earlier {
             let removed = run.removed.unwrap_or(u64::MAX);
-            let recorded = !self.page(set, removed)?.book.wants(place);
+            let recorded = !self.set_at(set, removed)?.accounts.wants(attempt);
             require!(RunsOnce, !recorded || sender.jobs_seen < removed, "{job} runs again after {}", run.job);
             // The cache holds one Job for a name, and an overtaken creation can take that name.
             let mut later = self.runs.range(run.job.id..).skip(1).map(|(_, other)| &other.job);
-            let displaced = later.any(|other| other.owner == Some(set) && other.name == job.name);
-            let lost = truth.book.wants(place) && self.has_witnessed(sender, run.job.id) && !displaced;
+            let displaced =
+                later.any(|other| other.owner == Some(set) && other.stored.name == job.stored.name);
+            let lost = truth.accounts.wants(attempt) && self.was_shown(sender, run.job.id) && !displaced;
             require!(NothingLost, !lost, "{job} runs again, and nothing is recorded of {}", run.job);
         }
 
-        let raced = !truth.book.wants(place) && !truth.gone;
-        let blocking = known
-            .set
-            .spec
-            .failure_policy
-            .as_ref()
-            .is_some_and(|p| p.restart_strategy == RestartStrategy::BlockingRecreate);
-        if blocking && !self.tally.sightings.contains_key(&Sighting::CreationOvertaken) {
-            let old =
-                store.pods.values().find(|pod| pod.owner == Some(set) && known.book.is_stale(pod.place));
+        let raced = !truth.accounts.wants(attempt) && !truth.gone;
+        let blocking = known.set.uses(RestartStrategy::BlockingRecreate);
+        if blocking && !self.tally.seen.contains_key(&Seen::CreationOvertaken) {
+            // Nothing deletes an orphan, and one that has ended is in nobody's way.
+            let mut pods = store.pods.values().filter(|pod| !(pod.is_orphan() && pod.has_ended()));
+            let old = pods.find(|pod| pod.owner == Some(set) && known.accounts.is_stale(pod.attempt));
             require!(
                 NoOverlap,
                 old.is_none(),
@@ -132,12 +134,19 @@ impl Oracle {
                 old.map(|pod| pod.id).unwrap_or_default()
             );
         }
-        if let Some(max) = index_policy(&known.set.spec, place.entry).and_then(|policy| policy.max_active) {
-            let of_entry =
-                store.jobs.values().filter(|job| job.owner == Some(set) && job.place.entry == place.entry);
-            let busy = of_entry
+        if let Some(max) =
+            index_policy(&known.set.spec, attempt.replicated_job).and_then(|policy| policy.max_active)
+        {
+            let siblings = store
+                .jobs
+                .values()
+                .filter(|job| job.owner == Some(set) && job.attempt.replicated_job == attempt.replicated_job);
+            let busy = siblings
                 .filter(|job| {
-                    job.end.is_none() && !job.suspend && job.deleted.is_none() && truth.book.wants(job.place)
+                    job.status.end.is_none()
+                        && !job.suspend
+                        && job.deleted.is_none()
+                        && truth.accounts.wants(job.attempt)
                 })
                 .count();
             let rivals = [
@@ -150,17 +159,17 @@ impl Oracle {
             let alone = !rivals.iter().any(|fault| self.tally.faults.contains_key(fault));
             require!(Budget, !alone || busy <= max as usize, "{job} makes {busy} run, with maxActive {max}");
         }
-        let sighting = match earlier {
-            Some(_) if raced => Sighting::RanTwiceInARace,
-            _ if raced => Sighting::CreationOvertaken,
-            Some(run) if run.ended_by_itself => Sighting::EndDeletedUnseen,
-            Some(_) => Sighting::DeletedJobReplaced,
-            None => Sighting::JobCreated,
+        let what = match earlier {
+            Some(_) if raced => Seen::RanTwiceInARace,
+            _ if raced => Seen::CreationOvertaken,
+            Some(run) if run.ended_by_itself => Seen::EndDeletedUnseen,
+            Some(_) => Seen::DeletedJobReplaced,
+            None => Seen::JobCreated,
         };
-        if sighting == Sighting::RanTwiceInARace {
-            self.sight(Sighting::CreationOvertaken);
+        if what == Seen::RanTwiceInARace {
+            self.count(Seen::CreationOvertaken);
         }
-        self.sight(sighting);
+        self.count(what);
         Ok(())
     }
 }

@@ -1,97 +1,60 @@
-//! One controller process: the real trackers and the real queue, wired as the controller wires them.
+//! One controller process: the engine that ships, with modelled watches and requests around it.
 
-mod pass;
+mod requests;
 mod watch;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use jobset_planner::{Change, Child, Tracker};
-use jobset_queue::{Delays, Queue, Urgency, Wake};
+use jobset_engine::{Engine, Now, Output, PassId, Watch};
 
-pub(crate) use self::pass::Flight;
-pub(crate) use self::watch::KINDS;
-use self::{pass::Pass, watch::Watch};
-
-use crate::cluster::Id;
-use crate::history::tell;
-use crate::time::Micros;
+pub(crate) use self::requests::InFlight;
+use self::watch::Stream;
+use crate::Sabotage;
+use crate::cluster::{Id, Stored};
+use crate::history::log;
+use crate::oracle::{Checked, Invariant, Sender};
+use crate::time::{MILLI, Micros, SECOND, timestamp};
 use crate::world::{Step, World};
 
 /// So that a controller that spins runs into the limit on steps.
 const PASSES_PER_STEP: usize = 4;
 
 pub(crate) struct Replica {
-    slots: BTreeMap<Id, Slot>,
-    queue: Queue<Id>,
-    passes: BTreeMap<Id, Pass>,
-    /// The earliest alarm on the agenda.
-    alarm: Option<Micros>,
-    /// In the order of [`KINDS`].
-    pub(crate) watches: [Watch; 4],
+    engine: Engine,
+    pub(crate) streams: BTreeMap<Watch, Stream>,
     /// How far its wall clock is ahead. Its timers run on true time.
     pub(crate) skew: Micros,
     pub(crate) elected: bool,
     /// It has the lease and has listed everything.
     leading: bool,
-}
+    /// The earliest alarm on the agenda.
+    alarm: Option<Micros>,
 
-#[derive(Default)]
-struct Slot {
-    tracker: Tracker,
-    /// The latest version of the set that a watch or an answer has shown.
-    told: u64,
-    /// The server's version when this replica took the set over or last wrote its status.
-    duty: u64,
+    /// What it knew when it planned each pass that is under way. The rest is for the oracle too.
+    passes: BTreeMap<PassId, Sender>,
+    /// The latest version of each set that a watch or an answer has shown.
+    sets_seen: BTreeMap<Id, u64>,
     /// The version that the watch on Jobs has reached.
     jobs_seen: u64,
-    unlisted: bool,
-    planned: bool,
-}
+    /// The server's version when it became the leader or last wrote a status.
+    must_know: u64,
+    /// The sets that it has made a plan for.
+    planned: BTreeSet<Id>,
 
-impl Slot {
-    fn note_version(&mut self, version: Option<&str>) {
-        self.told = self.told.max(version.and_then(|text| text.parse().ok()).unwrap_or(0));
-    }
-}
-
-fn uptime(now: Micros) -> Duration {
-    Duration::from_micros(now.max(0).unsigned_abs())
+    /// For the sabotages: the set as its watch last showed it, and whether its last request failed.
+    watched_set: Option<Stored>,
+    is_retrying: bool,
 }
 
 impl Replica {
-    fn file<T>(
-        &mut self,
-        child: Child<T>,
-        now: Micros,
-        take: impl FnOnce(&mut Tracker, T) -> Option<Change>,
-    ) -> Option<Id> {
-        let set = Id::parse(&child.set?)?;
-        self.slots.entry(set).or_default();
-        self.change(set, now, |tracker| take(tracker, child.view));
-        Some(set)
+    fn now(&self, now: Micros) -> Now {
+        Now::new(timestamp(now + self.skew), Duration::from_micros(now.unsigned_abs()))
     }
 
-    fn change(&mut self, set: Id, now: Micros, edit: impl FnOnce(&mut Tracker) -> Option<Change>) {
-        let Some(Slot { tracker, .. }) = self.slots.get_mut(&set) else { return };
-        match (edit(tracker), tracker.set()) {
-            (Some(change), Some(_)) => {
-                let (urgency, millis) = match change {
-                    Change::Progress => (Urgency::Progress, 10),
-                    Change::Spec => (Urgency::Change, 0),
-                    Change::Urgent => (Urgency::Urgent, 0),
-                };
-                let wake = Wake { debounce: Duration::from_millis(millis), ..Wake::new("event", urgency) };
-                self.queue.wake(&set, wake, uptime(now));
-            }
-            (_, None) if tracker.is_childless() => drop(self.slots.remove(&set)),
-            _ => {}
-        }
-    }
-
-    fn forget(&mut self, set: Id) {
-        self.slots.remove(&set);
-        self.queue.remove(&set);
+    fn note_set_version(&mut self, set: Id, version: u64) {
+        let seen = self.sets_seen.entry(set).or_default();
+        *seen = version.max(*seen);
     }
 }
 
@@ -99,18 +62,23 @@ impl World {
     pub(crate) fn start_replica(&mut self) -> usize {
         let at = self.replicas.len();
         self.replicas.push(Some(Box::new(Replica {
-            slots: BTreeMap::new(),
-            queue: Queue::new(Delays::default(), ()),
-            passes: BTreeMap::new(),
-            alarm: None,
-            watches: Default::default(),
+            engine: Engine::new(self.config),
+            streams: Watch::ALL.iter().map(|watch| (*watch, Stream::default())).collect(),
             skew: 0,
             elected: false,
             leading: false,
+            alarm: None,
+            passes: BTreeMap::new(),
+            sets_seen: BTreeMap::new(),
+            jobs_seen: 0,
+            must_know: 0,
+            planned: BTreeSet::new(),
+            watched_set: None,
+            is_retrying: false,
         })));
-        for kind in 0..KINDS.len() {
+        for watch in Watch::ALL {
             let delay = self.latency();
-            self.after(delay, Step::Relist(at, kind));
+            self.after(delay, Step::Relist(at, *watch));
         }
         at
     }
@@ -123,51 +91,110 @@ impl World {
     pub(crate) fn elect(&mut self) {
         let standby = self.standby();
         let at = standby.unwrap_or_else(|| self.start_replica());
-        tell!(
+        log!(
             self,
             Story,
             "#{at} takes the lease{}",
             if standby.is_some() { ", with warm caches" } else { "" }
         );
         self.leader = Some(at);
-        self.replicas[at].iter_mut().for_each(|replica| replica.elected = true);
-        if self.weather.standby {
+        if let Some(replica) = &mut self.replicas[at] {
+            replica.elected = true;
+        }
+        if self.scenario.standby {
             self.start_replica();
         }
-        self.dispatch(at);
+        self.after(0, Step::Alarm(at));
     }
 
-    pub(crate) fn ring(&mut self, at: usize) {
-        self.replicas[at].iter_mut().for_each(|replica| _ = replica.alarm.take_if(|time| *time <= self.now));
-        self.dispatch(at);
+    pub(crate) fn wake(&mut self, at: usize) -> Checked {
+        if let Some(replica) = &mut self.replicas[at] {
+            replica.alarm.take_if(|time| *time <= self.now);
+        }
+        self.drive(at)
     }
 
-    /// Starts the passes that are due, and sets the alarm for the next.
-    fn dispatch(&mut self, at: usize) {
-        let now = self.now;
+    /// Starts the passes that are due, sends their requests, and sets the alarm for the next.
+    fn drive(&mut self, at: usize) -> Checked {
         for _ in 0..PASSES_PER_STEP {
-            let Some(replica) = self.replicas[at].as_mut().filter(|replica| replica.elected) else { return };
-            if !replica.leading {
-                if !replica.watches.iter().all(|watch| watch.listed) {
-                    return;
-                }
-                replica.leading = true;
-                replica.slots.values_mut().for_each(|slot| slot.duty = self.store.version);
-                for set in replica.slots.keys().copied().collect::<Vec<_>>() {
-                    replica.change(set, now, Tracker::take_over);
-                }
+            let started = self.start_pass(at);
+            self.take_outputs(at)?;
+            if !started {
+                self.set_alarm(at);
+                return Ok(());
             }
-            if let Some(turn) = replica.queue.pop(uptime(now)) {
-                self.begin_pass(at, turn.key);
-                continue;
-            }
-            let next = replica.queue.next_alarm().map(|time| time.as_nanos().div_ceil(1000) as Micros);
-            if let Some(next) = next.filter(|next| replica.alarm.is_none_or(|set| *next < set)) {
-                replica.alarm = Some(next);
-                self.after(next - now, Step::Alarm(at));
-            }
-            return;
         }
         self.after(0, Step::Alarm(at));
+        Ok(())
+    }
+
+    fn start_pass(&mut self, at: usize) -> bool {
+        let Some(replica) = &mut self.replicas[at] else { return false };
+        let mut now = replica.now(self.now);
+        if replica.elected && !replica.leading && replica.engine.is_synced() {
+            replica.leading = true;
+            replica.must_know = self.store.server().version();
+            replica.engine.take_over(now);
+        }
+        if self.sabotage == Some(Sabotage::PlannerClockRunsFast) && self.steps.is_multiple_of(2) {
+            now.wall = timestamp(self.now + replica.skew + SECOND);
+        }
+        let Some(pass) = replica.engine.start_pass(now) else { return false };
+        let set = Id::of(&pass.set);
+        replica.planned.insert(set);
+        let sender = Sender {
+            replica: at,
+            set,
+            step: self.steps,
+            clock: self.now + replica.skew,
+            set_seen: replica.sets_seen.get(&set).copied().unwrap_or(0),
+            must_know: replica.must_know,
+            jobs_seen: replica.jobs_seen,
+        };
+        replica.passes.insert(pass.id, sender);
+        true
+    }
+
+    fn take_outputs(&mut self, at: usize) -> Checked {
+        while let Some(replica) = &mut self.replicas[at]
+            && let Some(output) = replica.engine.next_output()
+        {
+            match output {
+                Output::Send(outgoing) => {
+                    let sender = replica.passes[&outgoing.pass];
+                    self.send(outgoing, sender);
+                }
+                Output::PassEnded(end) => {
+                    replica.passes.remove(&end.pass);
+                    if let Some(message) = end.panic {
+                        return Err(Invariant::Model.broken(format!("the planner panicked: {message}")));
+                    }
+                }
+                Output::Ignored(watch, object) => {
+                    return Err(Invariant::Model
+                        .broken(format!("one of the {watch:?} is unreadable: {}", object.error)));
+                }
+                Output::Event(event) => {
+                    log!(self, Everything, "#{at} reports {}: {}", event.reason, event.note)
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn set_alarm(&mut self, at: usize) {
+        let Some(replica) = self.replicas[at].as_mut().filter(|replica| replica.leading) else { return };
+        let Some(next) = replica.engine.next_alarm() else { return };
+        let next = next.as_nanos().div_ceil(1000) as Micros;
+        let dropped_by =
+            if replica.is_retrying { Sabotage::QueueNeverRetries } else { Sabotage::QueueDropsTimers };
+        if self.sabotage == Some(dropped_by) && next - self.now > 10 * MILLI {
+            return;
+        }
+        if replica.alarm.is_none_or(|set| next < set) {
+            replica.alarm = Some(next);
+            self.after((next - self.now).max(0), Step::Alarm(at));
+        }
     }
 }

@@ -1,46 +1,42 @@
 //! A replica's watches: in order within a kind, late, and independent of each other.
 
 use std::collections::VecDeque;
-use std::fmt::Display;
 
-use jobset_planner::{Child, Kind};
-use serde::de::DeserializeOwned;
+use jobset_engine::{Watch, WatchEvent};
 
-use super::Replica;
 use crate::Sabotage;
-use crate::cluster::{Change, Id, Object};
-use crate::history::tell;
-use crate::oracle::{Checked, Invariant};
-use crate::time::{Micros, timestamp};
+use crate::cluster::{Change, Object, Stored};
+use crate::history::log;
+use crate::oracle::Checked;
+use crate::time::Micros;
 use crate::world::{Step, World};
-
-pub(crate) const KINDS: [Kind; 4] = [Kind::JobSet, Kind::Job, Kind::Pod, Kind::Service];
 
 /// How many events a watch can be made to repeat.
 const REPEATS: usize = 3;
 
+/// The events of one watch.
 #[derive(Default)]
-pub(crate) struct Watch {
+pub(crate) struct Stream {
     /// Each with the time from which it can arrive.
-    pending: VecDeque<(Micros, Seen)>,
-    recent: VecDeque<Change>,
+    pending: VecDeque<(Micros, Delivery)>,
+    recent: VecDeque<Delivery>,
     /// A delivery is on the agenda.
     busy: bool,
     pub(crate) stalled_until: Micros,
     /// False while events are being lost, until the next list.
     connected: bool,
-    pub(super) listed: bool,
 }
 
-enum Seen {
-    Listing,
-    Item(Object),
-    /// The list was made at this version.
-    Listed(u64),
-    Event(Change),
+#[derive(Clone)]
+struct Delivery {
+    event: WatchEvent<Stored>,
+    /// The view of the event's object.
+    object: Option<Object>,
+    /// The version that the watch has reached with it. The items of a list have none.
+    version: Option<u64>,
 }
 
-impl Watch {
+impl Stream {
     pub(crate) fn cut(&mut self) {
         self.connected = false;
         self.pending.clear();
@@ -48,186 +44,107 @@ impl Watch {
     }
 
     pub(crate) fn rewind(&mut self) {
-        self.recent.drain(..).rev().for_each(|change| self.pending.push_front((0, Seen::Event(change))));
+        self.recent.drain(..).rev().for_each(|delivery| self.pending.push_front((0, delivery)));
+    }
+
+    fn take_due(&mut self, now: Micros) -> Option<Delivery> {
+        self.busy = false;
+        let (_, delivery) = self.pending.pop_front_if(|(ready, _)| self.stalled_until.max(*ready) <= now)?;
+        match (&delivery.event, &delivery.object, delivery.version) {
+            // No watch shows a set again after its end, and the cache relies on that.
+            (WatchEvent::Deleted(_), Some(Object::Set(_)), _) => self.recent.clear(),
+            (_, Some(_), Some(_)) => {
+                if self.recent.len() == REPEATS {
+                    self.recent.pop_front();
+                }
+                self.recent.push_back(delivery.clone());
+            }
+            _ => {}
+        }
+        Some(delivery)
     }
 }
 
 impl World {
+    pub(crate) fn stream(&mut self, at: usize, watch: Watch) -> Option<&mut Stream> {
+        self.replicas[at].as_mut()?.streams.get_mut(&watch)
+    }
+
     pub(crate) fn broadcast(&mut self, change: &Change) {
-        let kind = match &change.after {
-            Object::Set(_) => 0,
-            // It has no label, so the watch does not select it.
-            Object::Job(job) if job.owner.is_none() => return,
-            Object::Job(_) => 1,
-            Object::Pod(_) => 2,
-            Object::Service(_) => 3,
-        };
+        let Some((watch, event)) = &change.watched else { return };
         for at in 0..self.replicas.len() {
-            if self.replicas[at].as_ref().is_some_and(|replica| replica.watches[kind].connected) {
-                self.enqueue(at, kind, Seen::Event(change.clone()));
+            if self.stream(at, *watch).is_some_and(|stream| stream.connected) {
+                let (object, version) = (Some(change.after.clone()), Some(change.version));
+                self.enqueue(at, *watch, Delivery { event: event.clone(), object, version });
             }
         }
     }
 
-    pub(crate) fn relist(&mut self, at: usize, kind: usize) {
-        let Some(replica) = &mut self.replicas[at] else { return };
-        replica.watches[kind].cut();
-        replica.watches[kind].connected = true;
-        let store = &self.store;
-        let items: Vec<_> = match KINDS[kind] {
-            Kind::JobSet => store.set.iter().cloned().map(Object::Set).collect(),
-            Kind::Job => {
-                store.jobs.values().filter(|job| job.owner.is_some()).cloned().map(Object::Job).collect()
-            }
-            Kind::Pod => store.pods.values().cloned().map(Object::Pod).collect(),
-            _ => store.service.iter().cloned().map(Object::Service).collect(),
-        };
-        let end = Seen::Listed(store.version);
-        for seen in [Seen::Listing].into_iter().chain(items.into_iter().map(Seen::Item)).chain([end]) {
-            self.enqueue(at, kind, seen);
+    pub(crate) fn relist(&mut self, at: usize, watch: Watch) {
+        let Some(stream) = self.stream(at, watch) else { return };
+        stream.cut();
+        stream.connected = true;
+        self.enqueue(at, watch, Delivery { event: WatchEvent::ListStarted, object: None, version: None });
+        for stored in self.store.server().list_for(watch) {
+            let object = Some(self.store.view(&stored));
+            self.enqueue(at, watch, Delivery { event: WatchEvent::Applied(stored), object, version: None });
         }
+        let version = Some(self.store.server().version());
+        self.enqueue(at, watch, Delivery { event: WatchEvent::ListEnded, object: None, version });
     }
 
-    fn enqueue(&mut self, at: usize, kind: usize, seen: Seen) {
+    fn enqueue(&mut self, at: usize, watch: Watch, delivery: Delivery) {
         let ready = self.now + self.latency();
-        if let Some(replica) = &mut self.replicas[at] {
-            replica.watches[kind].pending.push_back((ready, seen));
+        if let Some(stream) = self.stream(at, watch) {
+            stream.pending.push_back((ready, delivery));
         }
-        self.pump(at, kind);
+        self.schedule_delivery(at, watch);
     }
 
-    pub(crate) fn pump(&mut self, at: usize, kind: usize) {
-        let Some(watch) = self.replicas[at].as_mut().map(|replica| &mut replica.watches[kind]) else {
-            return;
-        };
-        if let Some((ready, _)) = watch.pending.front().filter(|_| !watch.busy) {
-            let delay = (watch.stalled_until.max(*ready) - self.now).max(0);
-            watch.busy = true;
-            self.after(delay, Step::Deliver(at, kind));
-        }
-    }
-
-    pub(crate) fn deliver(&mut self, at: usize, kind: usize) -> Checked {
-        let Some(replica) = &mut self.replicas[at] else { return Ok(()) };
-        let watch = &mut replica.watches[kind];
-        watch.busy = false;
-        let due = watch.pending.pop_front_if(|(ready, _)| watch.stalled_until.max(*ready) <= self.now);
-        let shown = match due.map(|(_, seen)| seen) {
-            None => None,
-            Some(Seen::Listing) => {
-                replica.begin_list(KINDS[kind]);
-                None
-            }
-            Some(Seen::Listed(version)) => {
-                tell!(self, Everything, "#{at} has listed every {:?}", KINDS[kind]);
-                watch.listed = true;
-                if KINDS[kind] == Kind::Job {
-                    replica.reach(version);
-                }
-                if self.sabotage != Some(Sabotage::RelistForgetsNothing) {
-                    replica.end_list(KINDS[kind], self.now);
-                }
-                None
-            }
-            Some(Seen::Item(object)) => Some((object, false)),
-            Some(Seen::Event(change)) => {
-                if watch.recent.len() == REPEATS {
-                    watch.recent.pop_front();
-                }
-                watch.recent.push_back(change.clone());
-                match &change.after {
-                    // No watch shows a set again after its end, and the cache relies on that.
-                    Object::Set(_) if change.removed => watch.recent.clear(),
-                    Object::Job(_) => replica.reach(change.version),
-                    _ => {}
-                }
-                Some((change.after, change.removed))
-            }
-        };
-        if let Some((object, removed)) = shown {
-            tell!(self, Everything, "#{at} sees {}{object}", if removed { "the removal of " } else { "" });
-            if let Some(set) = replica.see(&object, removed, self.now)?
-                && replica.slots.get(&set).is_some_and(|slot| slot.planned)
-            {
-                self.oracle.witness(at, &object, self.steps);
-            }
-        }
-        self.pump(at, kind);
-        self.dispatch(at);
-        Ok(())
-    }
-}
-
-fn decode<T>(json: impl Display) -> Checked<Child<T>>
-where
-    Child<T>: DeserializeOwned,
-{
-    use std::fmt::Write;
-    let mut text = String::with_capacity(1024);
-    _ = write!(text, "{json}");
-    serde_json::from_str(&text).map_err(|error| Invariant::Model.broken(format!("{error} in {text}")))
-}
-
-impl Replica {
-    fn reach(&mut self, version: u64) {
-        self.slots.values_mut().for_each(|slot| slot.jobs_seen = slot.jobs_seen.max(version));
-    }
-
-    fn begin_list(&mut self, kind: Kind) {
-        for slot in self.slots.values_mut() {
-            slot.unlisted |= kind == Kind::JobSet && slot.tracker.set().is_some();
-            slot.tracker.begin_relist(kind);
+    pub(crate) fn schedule_delivery(&mut self, at: usize, watch: Watch) {
+        let now = self.now;
+        let Some(stream) = self.stream(at, watch).filter(|stream| !stream.busy) else { return };
+        if let Some((ready, _)) = stream.pending.front() {
+            let delay = (stream.stalled_until.max(*ready) - now).max(0);
+            stream.busy = true;
+            self.after(delay, Step::Deliver(at, watch));
         }
     }
 
-    fn end_list(&mut self, kind: Kind, now: Micros) {
-        for set in self.slots.keys().copied().collect::<Vec<_>>() {
-            if kind == Kind::JobSet && self.slots[&set].unlisted {
-                self.forget(set);
-            } else {
-                self.change(set, now, |tracker| tracker.end_relist(kind));
-            }
+    pub(crate) fn deliver(&mut self, at: usize, watch: Watch) -> Checked {
+        let now = self.now;
+        if let Some(delivery) = self.stream(at, watch).and_then(|stream| stream.take_due(now)) {
+            self.show(at, watch, delivery);
         }
+        self.schedule_delivery(at, watch);
+        self.drive(at)
     }
 
-    /// Passes an event on to the tracker of its set, which it returns.
-    fn see(&mut self, object: &Object, removed: bool, now: Micros) -> Checked<Option<Id>> {
-        let clock = timestamp(now + self.skew);
-        match object {
-            Object::Set(set) => {
-                let id = Id::of_set(set);
-                if removed {
-                    self.forget(id);
-                } else {
-                    let slot = self.slots.entry(id).or_default();
-                    slot.unlisted = false;
-                    slot.note_version(set.metadata.resource_version.as_deref());
-                    self.change(id, now, |tracker| tracker.observe_set(set.as_ref().clone()));
-                }
-                Ok(Some(id))
+    fn show(&mut self, at: usize, watch: Watch, Delivery { event, object, version }: Delivery) {
+        let Some(replica) = &mut self.replicas[at] else { return };
+        match (&event, &object) {
+            (WatchEvent::ListStarted, _) if self.sabotage == Some(Sabotage::RelistForgetsNothing) => return,
+            (WatchEvent::ListEnded, _) => log!(self, Everything, "#{at} has listed the {watch:?}"),
+            (WatchEvent::Deleted(_), Some(object)) => {
+                log!(self, Everything, "#{at} sees the removal of {object}")
             }
-            Object::Job(job) => {
-                for set in self.slots.keys().copied().filter(|_| removed).collect::<Vec<_>>() {
-                    self.change(set, now, |tracker| {
-                        let wanted = tracker.wanted_names().any(|name| name == (Kind::Job, &job.name));
-                        wanted.then(|| tracker.name_freed(Kind::Job, &job.name))?
-                    });
-                }
-                Ok(self.file(decode(job.json(false))?, now, |tracker, job| match removed {
-                    true => tracker.job_deleted(job, clock),
-                    false => tracker.observe_job(job, clock),
-                }))
-            }
-            Object::Pod(pod) => Ok(self.file(decode(pod.json())?, now, |tracker, pod| match removed {
-                true => tracker.pod_deleted(pod),
-                false => tracker.observe_pod(pod),
-            })),
-            Object::Service(service) => {
-                Ok(self.file(decode(service.json())?, now, |tracker, service| match removed {
-                    true => tracker.service_deleted(&service),
-                    false => tracker.observe_service(service),
-                }))
-            }
+            (_, Some(object)) => log!(self, Everything, "#{at} sees {object}"),
+            (_, None) => {}
         }
+        if watch == Watch::Jobs {
+            replica.jobs_seen = replica.jobs_seen.max(version.unwrap_or(0));
+        }
+        if let Some(Object::Set(set)) = &object {
+            replica.note_set_version(set.id, set.stored.version);
+            replica.watched_set = Some(set.stored.clone());
+        }
+        if let Some(object) = &object
+            && object.set().is_some_and(|set| replica.planned.contains(&set))
+        {
+            self.oracle.note_shown(at, object, self.steps);
+        }
+        let mut json = String::new();
+        let event = event.map(|stored| json = stored.to_json());
+        replica.engine.observe_json(watch, event.map(|()| json.as_str()), replica.now(self.now));
     }
 }

@@ -2,9 +2,9 @@
 
 use crate::time::Micros;
 
-pub(crate) struct Dice(fastrand::Rng);
+pub(crate) struct Random(fastrand::Rng);
 
-impl Dice {
+impl Random {
     pub(crate) fn new(seed: u64) -> Self {
         Self(fastrand::Rng::with_seed(seed))
     }

@@ -26,23 +26,24 @@ pub(crate) struct Review {
     /// A mutating webhook edits this in place, and then calls [`Review::allow_with_changes`].
     pub object: Value,
     pub old_object: Value,
-    uid: String,
+    pub uid: String,
     object_as_sent: Box<RawValue>,
     /// Last, so that it is given back after the objects are dropped.
     memory: Reservation,
 }
 
+/// The same request with its objects still as text.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct UnparsedReview {
-    uid: String,
-    operation: Operation,
+pub(crate) struct UnparsedReview {
+    pub uid: String,
+    pub operation: Operation,
     #[serde(default)]
     namespace: String,
     #[serde(default)]
-    object: Box<RawValue>,
+    pub object: Box<RawValue>,
     #[serde(default)]
-    old_object: Box<RawValue>,
+    pub old_object: Box<RawValue>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -62,16 +63,26 @@ impl<S: Sync> FromRequest<S> for Review {
     type Rejection = Response;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Response> {
-        Self::read(request).await.map_err(|error| Err::<(), _>(error).into_response())
+        Self::read(request, |_| None).await.map_err(|error| Err::<(), _>(error).into_response())
     }
 }
 
 impl Review {
-    async fn read(request: Request) -> Result<Self, ErrorResponse> {
+    /// `refuse_early` may answer from the text alone, which spares the wait for memory and the parsing.
+    pub(crate) async fn read(
+        request: Request,
+        refuse_early: fn(&UnparsedReview) -> Option<Answer>,
+    ) -> Result<Self, ErrorResponse> {
         // The server has already bounded the body.
         let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.map_err(not_a_review)?;
-        let (review, size) =
-            Lane::Small.compute(move || UnparsedReview::measure(&body)).await?.map_err(not_a_review)?;
+        let inspect = move || {
+            let (review, size) = UnparsedReview::measure(&body)?;
+            serde_json::Result::Ok((refuse_early(&review), review, size))
+        };
+        let (refusal, review, size) = Lane::Small.compute(inspect).await?.map_err(not_a_review)?;
+        if let Some(refusal) = refusal {
+            return Err(refusal.into());
+        }
         let Some(memory) = budget::reserve(size).await else {
             let message = format!(
                 "the object is too large to review: it would take {} MiB once parsed, and may take at most \
@@ -147,7 +158,7 @@ fn not_a_review(error: impl std::error::Error) -> (StatusCode, String) {
 }
 
 impl Answer {
-    fn denied(uid: &str, code: u16, message: String) -> Self {
+    pub(crate) fn denied(uid: &str, code: u16, message: String) -> Self {
         let status = json!({"status": "Failure", "code": code, "message": message});
         Self(json!({"uid": uid, "allowed": false, "status": status}))
     }

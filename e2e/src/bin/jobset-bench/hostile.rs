@@ -96,7 +96,7 @@ async fn fail_every_job(rig: &Rig<'_>, label: &str, set: &Value) -> [Figure; 3] 
     ]
 }
 
-/// Sixteen sets of 1 MiB of tolerations, and two reviews of 2.9 MiB.
+/// Sixteen stored sets of 1 MiB of tolerations, and two reviews of 2.9 MiB.
 pub(crate) async fn large_templates(rig: &Rig<'_>, shrink: u32) -> Vec<Figure> {
     // Each set has a template of its own, since equal ones are stored once.
     let with_tolerations = |n: u32, count: usize| {
@@ -120,9 +120,8 @@ pub(crate) async fn large_templates(rig: &Rig<'_>, shrink: u32) -> Vec<Figure> {
     let sets = (16 / shrink).max(2);
     for n in 0..sets {
         let set = with_tolerations(n, 86_000);
-        for path in [MUTATE, VALIDATE] {
-            assert!(endpoints.admits(path, &set.to_string()).await, "a set of 1 MiB was refused");
-        }
+        // Admission refuses these, but an earlier release may have stored them.
+        assert!(!endpoints.admits(VALIDATE, &set.to_string()).await);
         rig.submit(JOBSETS, [set].into_iter()).await;
     }
     refuse_two().await;

@@ -26,19 +26,24 @@ async fn large_reviews_at_once_stay_under_256_mebibytes() {
     const ONE_MIB: usize = 86_000;
     const THREE_MIB: usize = 253_000;
     let bed = Hooked::new().await;
-    let (refused, refused_too, created, updated, validated) = tokio::join!(
-        review(&bed, MUTATE_PATH, "CREATE", THREE_MIB),
-        review(&bed, VALIDATE_PATH, "CREATE", THREE_MIB),
-        review(&bed, MUTATE_PATH, "CREATE", ONE_MIB),
+    // Only a set that an earlier release stored can have so many, and it must still be possible to suspend it.
+    let (mutated, validated, new, new_too, beyond_any_stored) = tokio::join!(
         review(&bed, MUTATE_PATH, "UPDATE", ONE_MIB),
         review(&bed, VALIDATE_PATH, "UPDATE", ONE_MIB),
+        review(&bed, MUTATE_PATH, "CREATE", THREE_MIB),
+        review(&bed, VALIDATE_PATH, "CREATE", THREE_MIB),
+        review(&bed, MUTATE_PATH, "UPDATE", 3 * ONE_MIB / 2),
     );
-    for answer in [refused, refused_too] {
-        assert_eq!((&answer["uid"], &answer["allowed"]), (&json!("u"), &json!(false)));
-        assert!(answer["status"]["message"].as_str().unwrap().contains("at most 96 MiB"), "{answer}");
-    }
-    for answer in [created, updated, validated] {
+    for answer in [mutated, validated] {
         assert_eq!(answer["allowed"], true, "{answer}");
+    }
+    for (answer, reason) in [
+        (new, r#""js" is invalid: [spec: is "#),
+        (new_too, r#""js" is invalid: [spec: is "#),
+        (beyond_any_stored, "at most 96 MiB"),
+    ] {
+        assert_eq!((&answer["uid"], &answer["allowed"]), (&json!("u"), &json!(false)));
+        assert!(answer["status"]["message"].as_str().unwrap().contains(reason), "{answer}");
     }
 
     let status = std::fs::read_to_string(format!("/proc/{}/status", bed.controller.pid())).unwrap();

@@ -32,7 +32,7 @@ mod template;
 mod time_spent;
 
 pub use admission::annotation::PolicyAnnotation;
-pub use extended::{ExtendedJobSet, SpecExtensions, StatusExtensions};
+pub use extended::{ExtendedJobSet, SpecExtensions, Split, StatusExtensions};
 pub use failure_policy::{
     Action, Backoff, ExitCodeFilter, ExitCodeOperator, FailurePolicy, RestartStrategy, Rule, Scope,
 };

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use jobset_planner::{Change, Child, Job, Next, Pod, Reply, Service, Tracker, Uid};
+use jobset_planner::{Change, Child, Job, Next, Node, Pod, Reply, Service, Tracker, Uid};
 use jobset_queue::Lane;
 
 use crate::{
@@ -73,6 +73,7 @@ impl Engine {
             Watch::Jobs => self.observe::<Child<Job>>(event.map(decode), now),
             Watch::Pods => self.observe::<Child<Pod>>(event.map(decode), now),
             Watch::Services => self.observe::<Child<Service>>(event.map(decode), now),
+            Watch::Nodes => self.observe::<Node>(event.map(decode), now),
             Watch::PriorityClasses => self.observe::<PriorityClass>(event.map(decode), now),
         }
     }

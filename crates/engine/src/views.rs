@@ -1,6 +1,6 @@
 //! What is decoded of each watched kind, and which cache takes it.
 
-use jobset_planner::Child;
+use jobset_planner::{Child, Node};
 use serde::de::DeserializeOwned;
 
 pub use crate::cache::{PriorityClass, SlimSet};
@@ -28,7 +28,7 @@ impl View for SlimSet {
     const WATCH: Watch = Watch::JobSets;
 
     fn resource_version(&self) -> Option<String> {
-        self.0.metadata.resource_version.clone()
+        self.0.base.metadata.resource_version.clone()
     }
 
     fn store(event: WatchEvent<Decoded<Self>>, cache: &mut Cache, now: Now) {
@@ -43,13 +43,23 @@ where
     const WATCH: Watch = T::WATCH;
 
     fn resource_version(&self) -> Option<String> {
-        // The planner's views hold 0 for a version that is not a number.
-        let version = self.view.version();
-        (version > 0).then(|| version.to_string())
+        numbered(self.view.version())
     }
 
     fn store(event: WatchEvent<Decoded<Self>>, cache: &mut Cache, now: Now) {
         cache.observe_child(event, now);
+    }
+}
+
+impl View for Node {
+    const WATCH: Watch = Watch::Nodes;
+
+    fn resource_version(&self) -> Option<String> {
+        numbered(self.version)
+    }
+
+    fn store(event: WatchEvent<Decoded<Self>>, cache: &mut Cache, now: Now) {
+        cache.observe_node(event, now);
     }
 }
 
@@ -59,4 +69,9 @@ impl View for PriorityClass {
     fn store(event: WatchEvent<Decoded<Self>>, cache: &mut Cache, _: Now) {
         cache.priorities.observe(event);
     }
+}
+
+/// The planner's views hold 0 for a version that is not a number.
+fn numbered(version: u64) -> Option<String> {
+    (version > 0).then(|| version.to_string())
 }

@@ -12,6 +12,7 @@ pub enum Watch {
     Jobs,
     Pods,
     Services,
+    Nodes,
     PriorityClasses,
 }
 
@@ -49,7 +50,8 @@ pub enum Need {
 
 impl Watch {
     /// Every watch that a driver runs.
-    pub const ALL: &[Self] = &[Self::JobSets, Self::Jobs, Self::Pods, Self::Services, Self::PriorityClasses];
+    pub const ALL: &[Self] =
+        &[Self::JobSets, Self::Jobs, Self::Pods, Self::Services, Self::Nodes, Self::PriorityClasses];
 
     /// How to ask for it.
     pub const fn spec(self) -> WatchSpec {
@@ -62,6 +64,11 @@ impl Watch {
             Self::Services => WatchSpec {
                 field_selector: Some("spec.clusterIP=None"),
                 ..WatchSpec::all("service", "/api/v1", "services")
+            },
+            Self::Nodes => WatchSpec {
+                namespaced: false,
+                need: Need::IfAvailable,
+                ..WatchSpec::all("node", "/api/v1", "nodes")
             },
             Self::PriorityClasses => WatchSpec {
                 namespaced: false,

@@ -10,6 +10,7 @@ use garde::Validate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::wire::Split;
 use crate::field_rules::unbounded;
 use crate::{
     FailureReason, FailureSummary, Incident, JobSet, NodeFailurePolicy, Scheduling, Sweep, SweepStatus,

@@ -16,11 +16,13 @@ use crate::{JobSet, JobSetSpec, JobSetStatus};
 
 /// One JSON object, divided between a released struct and its extensions.
 #[derive(Default, Serialize)]
-struct Split<Base, Extensions> {
+#[doc(hidden)]
+#[non_exhaustive]
+pub struct Split<Base, Extensions> {
     #[serde(flatten)]
-    base: Base,
+    pub base: Base,
     #[serde(flatten)]
-    extensions: Extensions,
+    pub extensions: Extensions,
 }
 
 impl Serialize for ExtendedJobSet {

@@ -4,7 +4,7 @@ use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
 use jobset_engine::Outgoing;
 use jobset_planner::{Call, Reply, Request, Verb};
-use kube::{client::Body, core::Status};
+use kube::client::Body;
 use tracing::debug;
 
 const JSON: &str = "application/json";
@@ -16,7 +16,7 @@ pub(super) async fn send(client: &kube::Client, outgoing: &Outgoing) -> Reply {
     let (verb, path) = (call.verb, call.path.clone());
     let reply = match round_trip(client, call, accepted_type(&outgoing.request)).await {
         Ok((code, body)) if code.is_success() => return outgoing.request.decode(&body),
-        Ok((code, body)) => refusal(code, &body),
+        Ok((code, body)) => Reply::from_status(code.as_u16(), &body),
         // The outer layers only say that a request failed.
         Err(error) => Reply::Failed(error.root_cause().to_string()),
     };
@@ -30,16 +30,6 @@ fn accepted_type(request: &Request) -> &'static str {
             METADATA_ONLY
         }
         _ => JSON,
-    }
-}
-
-fn refusal(code: StatusCode, body: &[u8]) -> Reply {
-    match serde_json::from_slice::<Status>(body) {
-        Ok(Status { reason, message, .. }) if !message.is_empty() => {
-            Reply::from_error(code.as_u16(), &reason, &message)
-        }
-        // Not the API server's own word: a 404 from a proxy must not pass for a deleted object.
-        Ok(_) | Err(_) => Reply::Failed(format!("HTTP {code}: {:.200}", String::from_utf8_lossy(body))),
     }
 }
 
@@ -76,6 +66,7 @@ fn http_request(call: Call, accept: &'static str) -> anyhow::Result<http::Reques
     };
     let query = form_urlencoded::Serializer::new(String::new())
         .extend_pairs(call.selector.map(|labels| ("labelSelector", labels)))
+        .extend_pairs(call.field_selector.map(|fields| ("fieldSelector", fields)))
         .finish();
     let uri = if query.is_empty() { call.path } else { format!("{}?{query}", call.path) };
     let body = call.body.as_ref().map(serde_json::to_vec).transpose()?.unwrap_or_default();

@@ -14,7 +14,7 @@ use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
 use jobset_engine::{Config, Decoded, PriorityClass, SlimSet, View, WatchEvent};
-use jobset_planner::{Child, Job, Pod, Service};
+use jobset_planner::{Child, Job, Node, Pod, Service};
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
@@ -62,6 +62,7 @@ fn start_watches(driver: &Arc<Driver>) -> JoinSet<Infallible> {
         follow::<Child<Job>>(driver, |_| {}),
         follow::<Child<Pod>>(driver, move |event| show_pod(&placement, event)),
         follow::<Child<Service>>(driver, |_| {}),
+        follow::<Node>(driver, |_| {}),
         follow::<PriorityClass>(driver, |_| {}),
     ]);
     debug_assert_eq!(watches.len(), jobset_engine::Watch::ALL.len());

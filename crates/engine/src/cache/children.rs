@@ -18,7 +18,7 @@ impl Cache {
     {
         match event {
             WatchEvent::ListStarted => {
-                self.owners.clear(T::KIND);
+                self.owners.begin_relist(T::KIND);
                 for slot in self.slots.values_mut() {
                     slot.tracker.begin_relist(T::KIND);
                 }
@@ -32,7 +32,10 @@ impl Cache {
                     self.remove_child::<T>(child, now);
                 }
             }
-            WatchEvent::ListEnded => self.update_all("relist", now, |tracker| tracker.end_relist(T::KIND)),
+            WatchEvent::ListEnded => {
+                self.owners.end_relist(T::KIND);
+                self.update_all("relist", now, |tracker| tracker.end_relist(T::KIND));
+            }
             WatchEvent::Unavailable => {}
         }
     }

@@ -4,6 +4,7 @@
 //! simulation plays the same way every time.
 
 mod children;
+mod nodes;
 mod owned;
 mod owners;
 mod priorities;
@@ -17,7 +18,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use jobset_api::JobSet;
-use jobset_planner::{Change, Next, Plan, Reply, Request, Settings, Settled, Tracker, Uid};
+use jobset_planner::{Change, ClusterFacts, Next, Plan, Reply, Request, Settings, Settled, Tracker, Uid};
 
 pub(crate) use self::owned::Owned;
 use self::{
@@ -37,6 +38,9 @@ pub struct Cache {
     /// Children can come before their set or outlast it, so a slot may have no set.
     slots: HashMap<Uid, Box<Slot>>,
     owners: OwnerIndex,
+    cluster: ClusterFacts,
+    /// Whether Nodes have been listed, and not been unavailable since.
+    reads_nodes: bool,
     templates: Templates,
     wanted: WantedNames,
     pub(crate) priorities: Priorities,
@@ -55,6 +59,8 @@ impl Cache {
         Self {
             slots: HashMap::new(),
             owners: OwnerIndex::default(),
+            cluster: ClusterFacts::default(),
+            reads_nodes: false,
             templates: Templates::default(),
             wanted: WantedNames::default(),
             priorities: Priorities::default(),
@@ -93,7 +99,7 @@ impl Cache {
         #[cfg(test)]
         assert_ne!(&**set, crate::tests::PANICS_IN_PLAN);
         slot.overtaken = false;
-        let plan = slot.tracker.plan(settings, now.wall);
+        let plan = slot.tracker.plan_with(settings, &self.cluster, now.wall);
         match slot.tracker.set() {
             Some(set) => Opening::Plan(set.clone(), plan),
             None => Opening::Gone,
@@ -116,6 +122,8 @@ impl Cache {
         assert_ne!(&**set, crate::tests::PANICS_IN_SETTLE);
         if let Reply::Set(fresh) = &mut reply {
             self.templates.share(fresh);
+        } else if let Reply::ExtendedSet(fresh) = &mut reply {
+            self.templates.share(&mut fresh.base);
         }
         match self.slots.get_mut(set) {
             Some(slot) => slot.tracker.settle(request, reply, now.wall),

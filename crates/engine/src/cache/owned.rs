@@ -24,6 +24,11 @@ pub trait Owned: Clone + Send + 'static {
         Some("")
     }
 
+    /// The node that it is on.
+    fn node(&self) -> Option<&str> {
+        None
+    }
+
     /// The view by which its former tracker finds it, after it has changed hands.
     fn disowned(self) -> Self {
         self
@@ -73,6 +78,10 @@ impl Owned for Pod {
 
     fn parent(&self) -> Option<&str> {
         self.job.as_deref()
+    }
+
+    fn node(&self) -> Option<&str> {
+        self.node.as_deref()
     }
 
     fn disowned(mut self) -> Self {

@@ -34,10 +34,10 @@ impl Cache {
         slot.unlisted = false;
         let change = match set {
             Ok(SlimSet(mut set)) => {
-                self.templates.share(&mut set);
-                let deleting = set.metadata.deletion_timestamp.is_some();
+                self.templates.share(&mut set.base);
+                let deleting = set.base.metadata.deletion_timestamp.is_some();
                 let mended = slot.unreadable.take().map(|_| Change::Spec);
-                let change = slot.tracker.observe_set(set).max(mended);
+                let change = slot.tracker.observe_extended_set(set).max(mended);
                 slot.overtaken |= deleting || change > Some(Change::Progress);
                 self.schedule.outputs().extend(slot.phase_change());
                 change
@@ -66,7 +66,7 @@ impl Cache {
 
 fn uid(set: &Decoded<SlimSet>) -> Uid {
     match set {
-        Ok(SlimSet(set)) => set.metadata.uid.as_deref().unwrap_or_default().into(),
+        Ok(SlimSet(set)) => set.base.metadata.uid.as_deref().unwrap_or_default().into(),
         Err(unreadable) => unreadable.identity.uid.as_str().into(),
     }
 }

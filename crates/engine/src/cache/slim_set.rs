@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use jobset_api::{JobSet, JobSetSpec, JobSetStatus};
+use jobset_api::{ExtendedJobSet, JobSet, JobSetSpec, JobSetStatus, SpecExtensions, Split, StatusExtensions};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::Deserialize;
 
 /// A JobSet without the metadata that no pass reads. `managedFields` alone can be half of the object.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "WireSet")]
-pub struct SlimSet(pub(crate) JobSet);
+pub struct SlimSet(pub(crate) ExtendedJobSet);
 
 #[derive(Deserialize)]
 struct WireSet {
     metadata: WireMeta,
     #[serde(default)]
-    spec: JobSetSpec,
-    status: Option<JobSetStatus>,
+    spec: Split<JobSetSpec, SpecExtensions>,
+    status: Option<Split<JobSetStatus, StatusExtensions>>,
 }
 
 #[derive(Deserialize)]
@@ -47,6 +47,11 @@ impl From<WireSet> for SlimSet {
             annotations: meta.annotations,
             ..ObjectMeta::default()
         };
-        Self(JobSet { metadata, spec, status })
+        let mut set = ExtendedJobSet::from(JobSet { metadata, spec: spec.base, status: None });
+        set.spec = spec.extensions;
+        if let Some(status) = status {
+            (set.base.status, set.status) = (Some(status.base), status.extensions);
+        }
+        Self(set)
     }
 }

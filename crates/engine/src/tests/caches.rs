@@ -13,17 +13,6 @@ fn set_of_class(name: &str, version: u32, class: &str) -> Value {
     set
 }
 
-/// Reads as a Job, a pod and a Service of `set`.
-fn child(name: &str, version: u32, set: Option<&str>) -> Value {
-    let mut child = json!({"metadata": metadata(name, version), "spec": {"clusterIP": "None"}});
-    if let Some(set) = set {
-        let owner = |kind| json!({"kind": kind, "name": set, "uid": set, "controller": true});
-        child["metadata"]["ownerReferences"] = json!([owner("JobSet"), owner("Job")]);
-        child["metadata"]["labels"] = json!({"jobset.sigs.k8s.io/jobset-uid": set});
-    }
-    child
-}
-
 #[test]
 fn a_child_without_a_set_is_kept_only_while_it_exists_and_is_owned() {
     let version = |version, set| child("js-w-0", version, set);

@@ -1,10 +1,12 @@
 //! A driver for the tests, which answers by hand.
 
 mod caches;
+mod nodes;
 mod passes;
 
 use std::time::Duration;
 
+use jobset_api::keys;
 use jobset_planner::{Reply, Request};
 use serde_json::{Value, json};
 
@@ -152,4 +154,19 @@ fn set(name: &str, version: u32, replicas: u32) -> Value {
             "replicatedJobs": [{"name": "w", "replicas": replicas, "template": template}],
         },
     })
+}
+
+/// Reads as a Job, a pod and a Service of `set`.
+fn child(name: &str, version: u32, set: Option<&str>) -> Value {
+    let spec = json!({"clusterIP": "None", "nodeName": "n1"});
+    let mut child = json!({"metadata": metadata(name, version), "spec": spec});
+    if let Some(set) = set {
+        let owner = |kind, name| json!({"kind": kind, "name": name, "uid": set, "controller": true});
+        child["metadata"]["ownerReferences"] =
+            json!([owner("JobSet", set), owner("Job", &format!("{set}-w-0"))]);
+        child["metadata"]["labels"] = json!({
+            keys::JOBSET_NAME: set, keys::JOBSET_UID: set, keys::REPLICATED_JOB_NAME: "w", keys::JOB_INDEX: "0",
+        });
+    }
+    child
 }

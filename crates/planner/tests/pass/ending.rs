@@ -91,7 +91,7 @@ fn a_job_that_ends_late_does_not_keep_an_expired_set() {
 }
 
 #[test]
-fn the_write_that_ends_a_set_lists_every_certain_outcome_and_counts_only_final_ones() {
+fn the_write_that_ends_a_set_lists_and_counts_every_certain_outcome() {
     let spec = json!({"successPolicy": {"operator": "Any"}});
     let jobs = [("w-0", Complete), ("w-1", Succeeding), ("w-2", Failing), ("w-3", Ready)];
     let scene = Scene::new(&[("w", 4)], spec).jobs(&jobs);
@@ -99,7 +99,7 @@ fn the_write_that_ends_a_set_lists_every_certain_outcome_and_counts_only_final_o
     let fields = ["completedIndexes", "succeeded", "failedIndexes", "failed"];
     assert_eq!(
         json!(fields.map(|field| &status["replicatedJobsStatus"][0][field])),
-        json!(["0,1", 1, "2", 0])
+        json!(["0,1", 2, "2", 1])
     );
 
     let next = scene.after_saving().plan();

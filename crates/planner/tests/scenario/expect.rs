@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     manifest::yaml,
-    play::{Case, short},
+    play::{Case, abbreviate, short},
     steps::{find, split},
 };
 
@@ -16,7 +16,7 @@ pub(crate) fn check(case: &Case, expectation: &str) -> Result<()> {
         objects.map(|object| short(&object.name)).collect::<Value>()
     };
     match words[..] {
-        [] => compare("status", &case.status(), &wanted),
+        [] => compare("status", &as_written(&case.status())?, &wanted),
         ["jobs"] => compare("jobs", &names("Job"), &wanted),
         ["pods"] => compare("pods", &names("Pod"), &wanted),
         ["events"] => compare("events", &json!(case.events), &wanted),
@@ -26,9 +26,13 @@ pub(crate) fn check(case: &Case, expectation: &str) -> Result<()> {
             compare(reason, &json!(sent), &yaml(count)?)
         }
         ["no", "set"] => compare("the set", &json!(case.set().map(|set| set.to_value())), &Value::Null),
-        [kind, name] => compare(name, &find(case, kind, name)?.to_value(), &wanted),
+        [kind, name] => compare(name, &as_written(&find(case, kind, name)?.to_value())?, &wanted),
         _ => bail!("unknown expectation"),
     }
+}
+
+fn as_written(value: &Value) -> Result<Value> {
+    Ok(serde_json::from_str(&abbreviate(&value.to_string()))?)
 }
 
 /// An object may have further keys, and a list no further items. `null` stands for a key that is missing, and

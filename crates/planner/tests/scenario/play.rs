@@ -121,7 +121,7 @@ impl Case {
             output.extend(transcript::status_changes(&self.shown_status, &status));
             self.shown_status = status;
         }
-        Ok(output)
+        Ok(output.iter().map(|line| abbreviate(line)).collect())
     }
 
     /// A pass that nothing has asked for must change nothing. It may only repeat what is being refused.
@@ -167,6 +167,15 @@ pub(crate) fn bare_set() -> JobSet {
 }
 
 /// A Job's or a pod's name without the set's.
-pub(crate) fn short(name: &str) -> &str {
-    name.strip_prefix("js-").unwrap_or(name)
+pub(crate) fn short(name: &str) -> String {
+    abbreviate(name.strip_prefix("js-").unwrap_or(name))
+}
+
+/// A pod's name ends in five characters, as a real one does. Scenarios write `-a` for `-aaaaa`.
+pub(crate) fn abbreviate(text: &str) -> String {
+    let mut text = text.to_owned();
+    for letter in ('a'..='z').map(String::from) {
+        text = text.replace(&format!("-{}", letter.repeat(5)), &format!("-{letter}"));
+    }
+    text
 }

@@ -78,7 +78,7 @@ pub(crate) fn run(case: &mut Case, step: &str) -> Result<()> {
 fn user(case: &mut Case, words: &[&str], mut value: Value) -> Result<()> {
     match *words {
         ["create"] => {
-            if value["kind"] != "Node" {
+            if value["kind"] != "Node" && value["kind"] != "PriorityClass" {
                 value["metadata"]["namespace"] = NAMESPACE.into();
             }
             case.cluster.server.put(value)?;

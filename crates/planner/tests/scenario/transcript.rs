@@ -30,7 +30,7 @@ fn action_and_name(request: &Request) -> (String, String) {
     let call = request.call(&bare_set());
     let body = call.body.unwrap_or_default();
     let in_path = call.path.split("/namespaces/").last().unwrap_or_default().split('/').nth(2);
-    let name = short(in_path.or(body["metadata"]["name"].as_str()).unwrap_or_default()).to_owned();
+    let name = short(in_path.or(body["metadata"]["name"].as_str()).unwrap_or_default());
     let verb = match (request, call.verb) {
         (Request::SaveStatus(_), _) => return ("save status".into(), String::new()),
         (Request::DeletePods(_), _) => return ("delete the pods of old Jobs".into(), String::new()),
@@ -66,7 +66,7 @@ pub(crate) fn actions(activities: &[(Timestamp, Activity)], began: Timestamp) ->
                 let (action, name) = action_and_name(request);
                 (format!("refused: {action}"), name, true)
             }
-            // Only their effect shows: how a teardown is hurried along is not the user's concern.
+            // These show by their effect.
             Activity::Request(Request::SaveStatus(_) | Request::OpenJob(_) | Request::ReleaseJob(_), _) => {
                 continue;
             }

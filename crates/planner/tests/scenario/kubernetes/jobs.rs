@@ -138,12 +138,13 @@ impl JobController {
         {
             let stem = format!("{}-{index}", job.name);
             let earlier = self.created.entry(stem.clone()).or_default();
+            let suffix = char::from(b'a' + *earlier).to_string().repeat(5);
             let mut pod = json!({
                 "apiVersion": "v1", "kind": "Pod", "metadata": template["metadata"], "spec": template["spec"],
                 "status": {"phase": "Pending"},
             });
             let metadata = json!({
-                "namespace": job.namespace, "name": format!("{stem}-{}", char::from(b'a' + *earlier)),
+                "namespace": job.namespace, "name": format!("{stem}-{suffix}"), "generateName": format!("{stem}-"),
                 "ownerReferences": [job.as_controller()], "finalizers": [TRACKING],
                 "labels": {INDEX: index.to_string()}, "annotations": {INDEX: index.to_string()},
             });

@@ -60,11 +60,16 @@ pub(super) fn advance_barrier<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'
     let (state, status) = (&*decision.state, &decision.draft.status);
     let mut some_succeeded = state.ledger.entries.iter().any(|accounts| accounts.completed() > 0);
     let mut pods: Vec<(&Job, &Pod)> = Vec::new();
-    for (.., cached) in state.current_jobs().filter(|(slot, ..)| state.is_open(*slot)) {
+    let mut has_surplus_pods = false;
+    for (slot, .., cached) in state.current_jobs().filter(|(slot, ..)| state.is_open(*slot)) {
         some_succeeded |= cached.job.succeeded > 0;
         let counted = inputs.children.pods_of(&cached.job.id.uid);
         let counted = counted.filter(|pod| pod.deletion.is_none() && pod.phase != PodPhase::Failed);
+        let before = pods.len();
         pods.extend(counted.map(|pod| (&cached.job, pod)));
+        // After a scale-down, the pods that a Job still has to lose must not stand in for another Job's.
+        let parallelism = state.replicated_jobs[slot.entry].spec.template.facts().parallelism.unwrap_or(1);
+        has_surplus_pods |= (pods.len() - before) as i64 > i64::from(parallelism);
     }
 
     let max_restarts = budget::max_restarts(inputs);
@@ -91,7 +96,8 @@ pub(super) fn advance_barrier<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'
     });
     let expected: i64 = expected.sum();
     let status = &mut decision.draft.status;
-    if attempts.len() as i64 == expected && attempts.iter().all(|attempt| *attempt == newest) {
+    let all_arrived = attempts.len() as i64 == expected && !has_surplus_pods;
+    if all_arrived && attempts.iter().all(|attempt| *attempt == newest) {
         status.current_in_place_restart_attempt = current.max(Some(newest));
         return;
     }
@@ -135,9 +141,19 @@ fn fail_for_restarts(inputs: &Inputs<'_>, decision: &mut Decision<'_, '_>, job: 
 /// A pod that has succeeded will never come to the barrier, so all Jobs start over. Their pods
 /// take the attempt that is already under way, which is thus charged once or not at all.
 fn recreate_jobs<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>, attempt: i32) {
-    let action = match &mut decision.draft.status.exempt_in_place_restart_attempts {
+    let (status, ledger) = (&mut decision.draft.status, &decision.state.ledger);
+    // A rule has charged for replacing a Job, and that Job's new pods began this attempt.
+    let is_paid =
+        u64::try_from(budget::charged_attempts(status, ledger, attempt)).unwrap_or(0) <= ledger.used();
+    let action = match &mut status.exempt_in_place_restart_attempts {
         Some(exempt) if exempt.latest == attempt && exempt.count > 0 => {
             exempt.count -= 1;
+            Action::RestartJobSetAndIgnoreMaxRestarts
+        }
+        exempt if is_paid => {
+            // A free restart of the set exempts one attempt, and this one must go on counting.
+            let exempt = exempt.get_or_insert(ExemptAttempts { count: 0, latest: attempt });
+            exempt.count = exempt.count.saturating_sub(1);
             Action::RestartJobSetAndIgnoreMaxRestarts
         }
         _ => Action::RestartJobSet,

@@ -3,9 +3,6 @@ The CRD is a template, because Helm never upgrades what is in crds/. Deleting it
 JobSet, so Helm is told to keep it.
 */}}
 {{- $crd := .Files.Get "files/jobsets.yaml" | fromYaml }}
-{{- if ne (toString $crd.kind) "CustomResourceDefinition" }}
-{{- fail "files/jobsets.yaml is not the CRD: replace it with a copy of the repository's crds/jobsets.yaml" }}
-{{- end }}
 {{- $keep := dict "helm.sh/resource-policy" "keep" }}
 {{- $_ := merge $crd.metadata (dict "annotations" $keep "labels" (include "jobset.labels" . | fromYaml)) }}
 {{ toYaml $crd }}

@@ -137,12 +137,16 @@ mod tests {
 
     #[test]
     fn the_committed_crd_is_up_to_date() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../crds/jobsets.yaml");
         let yaml = serde_saphyr::to_string(&super::definition()).unwrap();
         let expected = format!("# Generated from crates/api. To regenerate: {REGENERATE}\n{yaml}");
-        if env::var_os("UPDATE_CRD").is_some() {
-            fs::write(path, &expected).unwrap();
+        // The chart has a copy, because Flux drops a symbolic link.
+        for file in ["crds/jobsets.yaml", "charts/jobset/files/jobsets.yaml"] {
+            let path = format!("{}/../../{file}", env!("CARGO_MANIFEST_DIR"));
+            if env::var_os("UPDATE_CRD").is_some() {
+                fs::write(&path, &expected).unwrap();
+            }
+            let current = fs::read_to_string(&path).unwrap() == expected;
+            assert!(current, "{file} is out of date; run: {REGENERATE}");
         }
-        assert!(fs::read_to_string(path).unwrap() == expected, "{path} is out of date; run: {REGENERATE}");
     }
 }

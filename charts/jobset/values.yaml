@@ -2,13 +2,15 @@
 nameOverride: ""
 # Replaces the prefix of object names.
 fullnameOverride: ""
+# Name the objects as the Go controller's manifests do. hack/release sets it for manifests.yaml.
+manifestNames: false
 # Labels for every object.
 commonLabels: {}
 # Used in the names that cert-manager certifies.
 kubernetesClusterDomain: cluster.local
 
 image:
-  # No image is published. Build one with hack/image or the Dockerfile, then load it or push it.
+  # hack/release writes its registry here. From a checkout, build the image with hack/image or the Dockerfile.
   repository: localhost/jobset-rs
   # The chart's appVersion if empty.
   tag: ""
@@ -21,6 +23,9 @@ controller:
   replicas: 1
   leaderElection:
     enable: true
+    # Add a FlowSchema that gives requests for the Lease the API server's priority level leader-election, so
+    # that they never queue behind the controller's other requests.
+    flowSchema: false
   # The limit on requests to the API server.
   clientConnection:
     qps: 500
@@ -70,6 +75,8 @@ controller:
     seccompProfile:
       type: RuntimeDefault
   priorityClassName: ""
+  # With a system-* priority class, add the ResourceQuota without which GKE refuses such pods.
+  priorityQuota: true
   nodeSelector: {}
   affinity: {}
   tolerations: []
@@ -98,3 +105,12 @@ prometheus:
   # With cert-manager: the Secret whose ca.crt Prometheus checks the metrics endpoint against. If empty,
   # the endpoint's own, which is jobset-metrics-server-cert for a release named jobset.
   prometheusClientCertSecretName: ""
+
+grafana:
+  # Add the dashboard as a ConfigMap, for Grafana's sidecar to load.
+  enable: false
+  # The labels that the sidecar looks for.
+  labels:
+    grafana_dashboard: "1"
+  # Where the sidecar looks. The release's namespace if empty.
+  namespace: ""

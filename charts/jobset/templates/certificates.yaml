@@ -29,9 +29,10 @@ metadata:
     {{- include "jobset.labels" $ | nindent 4 }}
 spec:
   secretName: {{ $prefix }}-{{ $server }}-server-cert
+  {{- $service := ternary (include "jobset.metricsService" $) (print $prefix "-webhook-service") (eq $server "metrics") }}
   dnsNames:
-  - {{ $prefix }}-{{ $server }}-service.{{ $.Release.Namespace }}.svc
-  - {{ $prefix }}-{{ $server }}-service.{{ $.Release.Namespace }}.svc.{{ $.Values.kubernetesClusterDomain }}
+  - {{ $service }}.{{ $.Release.Namespace }}.svc
+  - {{ $service }}.{{ $.Release.Namespace }}.svc.{{ $.Values.kubernetesClusterDomain }}
   issuerRef:
     {{- default $selfSigned $.Values.certManager.issuerRef | toYaml | nindent 4 }}
 {{- end }}

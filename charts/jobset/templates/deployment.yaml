@@ -5,14 +5,14 @@
 {{- end }}
 apiVersion: v1
 kind: ConfigMap
-{{ include "jobset.metadata" (list . "controller-config") }}
+{{ include "jobset.metadata" (list . "controller-config" "manager-config") }}
 data:
   controller_manager_config.yaml: |
     {{- include "jobset.config" . | nindent 4 }}
 ---
 apiVersion: apps/v1
 kind: Deployment
-{{ include "jobset.metadata" (list . "controller") }}
+{{ include "jobset.metadata" (list . "controller" "controller-manager") }}
   {{- with $controller.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
@@ -44,7 +44,7 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      serviceAccountName: {{ $prefix }}-controller
+      serviceAccountName: {{ include "jobset.serviceAccount" . }}
       {{- include "jobset.pod" . | nindent 6 }}
       {{- with $controller.priorityClassName }}
       priorityClassName: {{ quote . }}
@@ -65,7 +65,7 @@ spec:
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
       containers:
-      - name: controller
+      - name: {{ if .Values.manifestNames }}manager{{ else }}controller{{ end }}
         {{- include "jobset.container" . | nindent 8 }}
         args:
         - --config=/controller_manager_config.yaml
@@ -99,12 +99,10 @@ spec:
           httpGet: {path: /readyz, port: health}
           periodSeconds: 2
           timeoutSeconds: 5
-        {{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
         # Admission requests keep coming until every node has heard that the pod is going.
         lifecycle:
           preStop:
             sleep: {seconds: 5}
-        {{- end }}
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - name: config
@@ -120,7 +118,7 @@ spec:
         {{- end }}
       volumes:
       - name: config
-        configMap: {name: {{ $prefix }}-controller-config}
+        configMap: {name: {{ include "jobset.objectName" (list . "controller-config" "manager-config") }}}
       {{- if .Values.certManager.enable }}
       - name: webhook-cert
         secret: {secretName: {{ $prefix }}-webhook-server-cert}

@@ -16,7 +16,7 @@ spec:
     bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
     tlsConfig:
       {{- if .Values.certManager.enable }}
-      serverName: {{ $prefix }}-metrics-service.{{ .Release.Namespace }}.svc
+      serverName: {{ include "jobset.metricsService" . }}.{{ .Release.Namespace }}.svc
       ca:
         secret: {name: {{ default (print $prefix "-metrics-server-cert") .Values.prometheus.prometheusClientCertSecretName | quote }}, key: ca.crt}
       {{- else }}
@@ -47,6 +47,6 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 {{ include "jobset.metadata" (list . "alerts") }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | replace "jobset-metrics-service" (print $prefix "-metrics-service") | nindent 2 }}
+  {{- .Files.Get "files/alerts.yaml" | replace "jobset-metrics-service" (include "jobset.metricsService" .) | nindent 2 }}
 {{- end }}
 {{- end }}

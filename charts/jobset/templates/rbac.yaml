@@ -1,11 +1,11 @@
 apiVersion: v1
 kind: ServiceAccount
-{{ include "jobset.metadata" (list . "controller") }}
+{{ include "jobset.metadata" (list . "controller" "controller-manager") }}
 ---
 # JobSets and their children.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-{{ include "jobset.clusterMetadata" (list . "controller") }}
+{{ include "jobset.clusterMetadata" (list . "controller" "manager-role") }}
 rules:
 - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch, delete]}
 - {apiGroups: [jobset.x-k8s.io], resources: [jobsets/status], verbs: [update]}
@@ -31,16 +31,16 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ if not .Values.controller.watchNamespace }}Cluster{{ end }}RoleBinding
-{{ include "jobset.clusterMetadata" (list . "controller") }}
+{{ include "jobset.clusterMetadata" (list . "controller" "manager-rolebinding") }}
   {{- with .Values.controller.watchNamespace }}
   namespace: {{ quote . }}
   {{- end }}
-{{ include "jobset.grant" (list . "ClusterRole" "controller") }}
+{{ include "jobset.grant" (list . "ClusterRole" "controller" "manager-role") }}
 ---
 # What belongs to no namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-{{ include "jobset.clusterMetadata" (list . "controller-cluster") }}
+{{ include "jobset.clusterMetadata" (list . "controller-cluster" "proxy-role") }}
 rules:
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
@@ -56,24 +56,35 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-{{ include "jobset.clusterMetadata" (list . "controller-cluster") }}
-{{ include "jobset.grant" (list . "ClusterRole" "controller-cluster") }}
+{{ include "jobset.clusterMetadata" (list . "controller-cluster" "proxy-rolebinding") }}
+{{ include "jobset.grant" (list . "ClusterRole" "controller-cluster" "proxy-role") }}
 ---
-# The Lease and the certificates.
+# The Lease.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-{{ include "jobset.metadata" (list . "controller-state") }}
+{{ include "jobset.metadata" (list . "controller-state" "leader-election-role") }}
 rules:
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [6d4f6a47.jobset.x-k8s.io], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "jobset.metadata" (list . "controller-state" "leader-election-rolebinding") }}
+{{ include "jobset.grant" (list . "Role" "controller-state" "leader-election-role") }}
 {{- if not .Values.certManager.enable }}
+---
+# The certificates.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "jobset.metadata" (list . "controller-secrets" "manager-secrets-role") }}
+rules:
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: [{{ include "jobset.prefix" . }}-webhook-server-cert]
   verbs: [get, update]
-{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-{{ include "jobset.metadata" (list . "controller-state") }}
-{{ include "jobset.grant" (list . "Role" "controller-state") }}
+{{ include "jobset.metadata" (list . "controller-secrets" "manager-secrets-rolebinding") }}
+{{ include "jobset.grant" (list . "Role" "controller-secrets" "manager-secrets-role") }}
+{{- end }}

@@ -9,7 +9,7 @@ spec:
 ---
 apiVersion: v1
 kind: Service
-{{ include "jobset.metadata" (list . "metrics-service") }}
+{{ include "jobset.metadata" (list . "metrics-service" "controller-manager-metrics-service") }}
 spec:
   selector:
     {{- include "jobset.selector" . | nindent 4 }}

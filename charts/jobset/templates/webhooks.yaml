@@ -14,7 +14,8 @@ metadata:
   {{- end }}
 webhooks:
 {{- range $resource, $path := dict "jobsets" "jobset-x-k8s-io-v1alpha2-jobset" "pods" "-v1-pod" }}
-- name: {{ $verb }}-{{ $path }}.x-k8s.io
+{{- $inManifests := printf "%s%s.kb.io" (substr 0 1 $verb) (trimSuffix "s" $resource) }}
+- name: {{ if $.Values.manifestNames }}{{ $inManifests }}{{ else }}{{ $verb }}-{{ $path }}.x-k8s.io{{ end }}
   admissionReviewVersions: [v1]
   failurePolicy: Fail
   sideEffects: None

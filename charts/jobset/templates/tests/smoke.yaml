@@ -34,7 +34,7 @@ metadata:
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   restartPolicy: Never
-  serviceAccountName: {{ $prefix }}-controller
+  serviceAccountName: {{ include "jobset.serviceAccount" . }}
   {{- include "jobset.pod" . | nindent 2 }}
   containers:
   - name: wait

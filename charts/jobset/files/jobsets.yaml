@@ -4841,6 +4841,26 @@ spec:
               What the set is doing, what it waits for, and why it failed. Written by the
               controller.
             properties:
+              avoidedNodeFailures:
+                description: >-
+                  How many failures each of `avoidedNodes` had caused. Raising
+                  `avoidNodeAfterFailures` above that releases the node.
+                items:
+                  description: How many failures a node has caused.
+                  properties:
+                    count:
+                      description: The number of failures.
+                      format: int32
+                      type: integer
+                    node:
+                      description: The node's name.
+                      type: string
+                  required:
+                  - node
+                  - count
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               avoidedNodes:
                 description: The nodes that new Jobs keep off, oldest first.
                 items:
@@ -5015,6 +5035,14 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              faultyNodes:
+                description: >-
+                  Under `nodeFailurePolicy`, up to 64 nodes that have a fault named in
+                  `failureReasons`. New Jobs keep off them.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               incidents:
                 description: >-
                   The failures whose cause is not settled yet, because some of their pods have
@@ -5022,11 +5050,181 @@ spec:
                 items:
                   description: A failure whose cause is not settled yet.
                   properties:
-                    job:
-                      description: The Job that failed first.
+                    cause:
+                      description: The likeliest cause so far.
+                      properties:
+                        action:
+                          description: What the rules say about it.
+                          enum:
+                          - FailJobSet
+                          - RestartJobSet
+                          - RestartJobSetAndIgnoreMaxRestarts
+                          - RestartJob
+                          - RestartJobAndIgnoreMaxRestarts
+                          - FailJob
+                          - RestartReplicatedJob
+                          - RestartReplicatedJobAndIgnoreMaxRestarts
+                          type: string
+                        kind:
+                          description: >-
+                            What happened to it. A cause of an earlier kind in this list replaces one of a
+                            later kind.
+                          enum:
+                          - Node
+                          - Disruption
+                          - Deletion
+                          - OutOfMemory
+                          - Exit
+                          type: string
+                        record:
+                          description: What `status.failures` gets if this cause stands.
+                          properties:
+                            action:
+                              description: >-
+                                What was done. It is `FailJob` or `FailJobSet` if the rule asked for a restart
+                                that a limit did not allow, and `ReplaceJob` for a Job that its suspension killed.
+                              type: string
+                            container:
+                              description: The container that exited.
+                              type: string
+                            exitCode:
+                              description: The container's exit code.
+                              format: int32
+                              type: integer
+                            job:
+                              description: The Job of the pod at fault, or else the one that failed first.
+                              type: string
+                            message:
+                              description: The Job's message, with its failed pod indexes if it has any.
+                              type: string
+                            node:
+                              description: The node that the pod was on.
+                              type: string
+                            pod:
+                              description: The pod that caused the failure.
+                              type: string
+                            podReason:
+                              description: >-
+                                What happened to the pod, such as `NodeLost`, `PreemptionByScheduler`,
+                                `OOMKilled` or a name from `failureReasons`.
+                              type: string
+                            reason:
+                              description: The Job's reason for failing.
+                              type: string
+                            rule:
+                              description: The rule that matched. Absent if none did.
+                              type: string
+                            terminationMessage:
+                              description: The container's termination message, as one line of plain text.
+                              type: string
+                            time:
+                              description: When the Job failed.
+                              format: date-time
+                              type: string
+                          required:
+                          - time
+                          - job
+                          - action
+                          type: object
+                        since:
+                          description: When that happened.
+                          format: date-time
+                          type: string
+                      required:
+                      - kind
+                      - since
+                      - action
+                      - record
+                      type: object
+                    deadline:
+                      description: When it is settled even if some pods have not stopped.
+                      format: date-time
+                      type: string
+                    failedJobs:
+                      description: How many Jobs in the scope are known to have failed.
+                      format: int32
+                      type: integer
+                    first:
+                      description: The failure that opened it.
+                      properties:
+                        attempt:
+                          description: Its label `restart-attempt`.
+                          format: int64
+                          type: integer
+                        job:
+                          description: Its name.
+                          type: string
+                        jobAttempt:
+                          description: Its label `job-restart-attempt`.
+                          format: int64
+                          type: integer
+                        message:
+                          description: Its message.
+                          type: string
+                        podTime:
+                          description: When the first pod failed. A disruption that began later is no cause.
+                          format: date-time
+                          type: string
+                        reason:
+                          description: Its reason for failing.
+                          type: string
+                        time:
+                          description: When it failed.
+                          format: date-time
+                          type: string
+                      required:
+                      - job
+                      - attempt
+                      - jobAttempt
+                      type: object
+                    openedAt:
+                      description: >-
+                        When it was opened. A container that exits later was stopped, or has lost its
+                        peers.
+                      format: date-time
+                      type: string
+                    scope:
+                      description: "Whose pods are looked at: those of the first Job, of its replicated Job, or of the whole set."
+                      enum:
+                      - Job
+                      - ReplicatedJob
+                      - JobSet
+                      type: string
+                    state:
+                      description: "What has been done so far. `Restarting`: the restart has begun, and is not charged yet. `Failing`: the Job or the set fails, unless a later cause saves it. `ClearingUp`: no Job in the scope starts until the old pods have gone."
+                      enum:
+                      - Restarting
+                      - Failing
+                      - ClearingUp
                       type: string
                   required:
-                  - job
+                  - state
+                  - scope
+                  - first
+                  - openedAt
+                  - deadline
+                  - cause
+                  - failedJobs
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              keptPods:
+                description: The pods that `failedPodsHistoryLimit` keeps, oldest first.
+                items:
+                  description: A pod that `failedPodsHistoryLimit` keeps for its logs.
+                  properties:
+                    expired:
+                      description: It is no longer wanted, and is about to be deleted.
+                      type: boolean
+                    name:
+                      description: Its name.
+                      type: string
+                    uid:
+                      description: Its UID.
+                      type: string
+                  required:
+                  - name
+                  - uid
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic

@@ -68,3 +68,5 @@ pub const TEMPLATE_DIGEST: &str = "jobset-rs/template-digest";
 pub const TEMPLATE_PARTS: &str = "jobset-rs/template-parts";
 /// On a Job, says that it met its startup deadline.
 pub const WAS_READY: &str = "jobset-rs/was-ready";
+/// On a pod that `failedPodsHistoryLimit` keeps, the label that holds its set's UID.
+pub const KEPT_FOR: &str = "jobset-rs/kept-for";

@@ -20,7 +20,8 @@ pub mod keys;
 pub mod names;
 pub mod pattern;
 mod placement;
-mod pod_reasons;
+#[doc(hidden)]
+pub mod pod_reasons;
 mod policy;
 pub mod quantity;
 mod scheduling;
@@ -38,7 +39,7 @@ pub use failure_policy::{
 };
 pub use failure_reason::{FailureReason, NodeConditionMatch, NodeFailurePolicy};
 pub use features::Features;
-pub use incident::*;
+pub use incident::{CauseKind, FirstFailure, Incident, IncidentCause, IncidentScope, IncidentState, KeptPod};
 pub use index_policy::{IndexPolicy, InvalidAmount, resolve_amount};
 pub use index_set::{IndexSet, InvalidIndexes};
 pub use placement::Placement;

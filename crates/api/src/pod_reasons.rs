@@ -1,6 +1,11 @@
 //! The reasons that `onPodFailureReasons` can match without `failureReasons`.
 
-pub(crate) const NODE_LOST: &str = "NodeLost";
+/// The pod's node is not ready, or has gone.
+pub const NODE_LOST: &str = "NodeLost";
+/// Someone has deleted the pod.
+pub const DELETED: &str = "Deleted";
+/// The kubelet has stopped the pod, as a rule for lack of memory or disk on its node.
+pub const TERMINATION_BY_KUBELET: &str = "TerminationByKubelet";
 
 /// The reasons of a pod's `DisruptionTarget` condition.
 const DISRUPTION_TARGET: &[&str] = &[
@@ -10,7 +15,7 @@ const DISRUPTION_TARGET: &[&str] = &[
     "EvictionByEvictionAPI",
     "ExclusivePlacementViolation",
     "PreemptionByScheduler",
-    "TerminationByKubelet",
+    TERMINATION_BY_KUBELET,
 ];
 
 /// The `status.reason` of a pod that its kubelet refused to run.
@@ -59,7 +64,7 @@ pub(crate) fn disruptions<'a>() -> impl Iterator<Item = &'a str> {
 }
 
 pub(crate) fn all<'a>() -> impl Iterator<Item = &'a str> {
-    let others = [&["Deleted", "Disrupted", "OOMKilled"], OTHER_KUBELET_REASONS, STARTUP];
+    let others = [&[DELETED, "Disrupted", "OOMKilled"], OTHER_KUBELET_REASONS, STARTUP];
     disruptions().chain(others.into_iter().flatten().copied())
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jobset_api::FailureReason;
 
 use crate::observed::{Node, NodeSign};
 use crate::time::after;
@@ -131,12 +132,47 @@ impl ClusterFacts {
         text.clone()
     }
 
+    /// Whether any node is not ready, or has gone.
+    pub(crate) fn has_lost_nodes(&self) -> bool {
+        !self.not_ready.is_empty() || !self.deleted.is_empty()
+    }
+
     /// Since when a node has not been ready, or has been gone.
-    #[expect(dead_code, reason = "no verdict reads Nodes yet")]
     pub(crate) fn lost_since(&self, node: &str) -> Option<Timestamp> {
-        match self.nodes.get(node) {
-            Some(node) => node.not_ready_since,
-            None => self.deleted.get(node).copied(),
+        if self.not_ready.contains(node) {
+            self.nodes.get(node)?.not_ready_since
+        } else {
+            self.deleted.get(node).copied()
         }
+    }
+
+    /// Since when a node has had the fault that `reason` names.
+    pub(crate) fn faulty_since(&self, node: &str, reason: &FailureReason) -> Option<Timestamp> {
+        self.nodes
+            .get(node)?
+            .signs
+            .iter()
+            .find(|sign| NodeSign::is_named_by(&sign.text, reason))
+            .map(|sign| sign.since)
+    }
+
+    /// The nodes that have a fault that one of `reasons` names, in order.
+    pub(crate) fn faulty_nodes<'a>(&'a self, reasons: &[FailureReason]) -> impl Iterator<Item = &'a str> {
+        let is_fault = |text: &&Arc<str>| reasons.iter().any(|reason| NodeSign::is_named_by(text, reason));
+        let faults: Vec<_> = self.texts.iter().filter(is_fault).collect();
+        // As a rule no node has such a fault, and none has to be looked at.
+        let nodes = self.nodes.iter().take(if faults.is_empty() { 0 } else { usize::MAX });
+        nodes
+            .filter(move |(_, node)| node.signs.iter().any(|sign| faults.contains(&&sign.text)))
+            .map(|(name, _)| &**name)
+    }
+
+    /// Whether so many nodes are lost that the fault is probably the control plane's.
+    pub(crate) fn has_outage(&self) -> bool {
+        self.outage
+    }
+
+    pub(crate) fn outage_ended(&self) -> Option<Timestamp> {
+        self.outage_ended
     }
 }

@@ -1,6 +1,6 @@
 //! What a pass has to tell.
 
-use jobset_api::Action;
+use jobset_api::{Action, CauseKind, FailureRecord};
 use jobset_policy::Match;
 use jobset_retry::Ruling;
 
@@ -31,16 +31,20 @@ impl Event {
     }
 }
 
-/// What was decided about one failed Job.
+/// What was decided about one incident.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Verdict {
-    /// The Job's name.
+    /// The name of the cause's Job.
     pub job: String,
     /// What the rules said.
     pub matched: Match,
     /// What the limits made of it.
     pub ruling: Ruling,
+    /// What happened to the cause.
+    pub kind: CauseKind,
+    /// What `status.failures` says of it.
+    pub record: FailureRecord,
 }
 
 impl Verdict {

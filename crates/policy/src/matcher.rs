@@ -33,6 +33,8 @@ pub struct Matcher {
     /// Both by a digest of what was asked.
     matches: HashMap<u64, Match>,
     searches: HashMap<u64, bool>,
+    /// By a digest of a container's output, the positions of the patterns that are found in it.
+    outputs: HashMap<u64, Vec<usize>>,
     work: usize,
     has_kept_result: bool,
 }
@@ -45,7 +47,7 @@ impl Matcher {
 
     /// Call this when no failure is left to judge. The compiled patterns stay.
     pub fn forget_results(&mut self) {
-        (self.matches, self.searches) = Default::default();
+        (self.matches, self.searches, self.outputs) = Default::default();
     }
 
     /// As [`Rules::judge`](crate::Rules::judge). `extra_reasons` are pod reasons that hold for every pod
@@ -72,6 +74,29 @@ impl Matcher {
         })?;
         self.matches.insert(key, found.clone());
         self.note_kept(items * WORK_PER_FILTER_ITEM * failure.evidence.len().max(1));
+        Ok(found)
+    }
+
+    /// The positions of the patterns that are found in a container's output, which `digest` stands for.
+    /// The patterns must be the same in every call.
+    pub fn search_output<'p>(
+        &mut self,
+        patterns: impl Iterator<Item = (usize, &'p str)>,
+        output: &str,
+        digest: u64,
+    ) -> Result<Vec<usize>, OutOfWork> {
+        if let Some(found) = self.outputs.get(&digest) {
+            return Ok(found.clone());
+        }
+        self.check_work()?;
+        let mut found = Vec::new();
+        for (position, pattern) in patterns {
+            if self.is_match(pattern, output)? {
+                found.push(position);
+            }
+        }
+        self.outputs.insert(digest, found.clone());
+        self.note_kept(0);
         Ok(found)
     }
 

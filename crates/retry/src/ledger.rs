@@ -261,7 +261,8 @@ impl Ledger {
     }
 
     /// What would be left of the budget that applies to `action`, once that is paid for.
-    fn balance_after(&self, action: Action, slot: Slot, limits: Limits) -> Result<Balance, Limit> {
+    #[doc(hidden)]
+    pub fn balance_after(&self, action: Action, slot: Slot, limits: Limits) -> Result<Balance, Limit> {
         let own_budget = own_budget(action.scope(), limits);
         let (of, spent, limit) = match (own_budget, self.entries.get(slot.entry)) {
             (Some(max), Some(replicated_job)) => {

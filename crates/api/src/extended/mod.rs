@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 pub use self::wire::Split;
 use crate::field_rules::unbounded;
 use crate::{
-    FailureReason, FailureSummary, Incident, JobSet, NodeFailurePolicy, Scheduling, Sweep, SweepStatus,
-    TimeSpent,
+    FailureReason, FailureSummary, Incident, JobSet, KeptPod, NodeFailurePolicy, NodeFailures, Scheduling,
+    Sweep, SweepStatus, TimeSpent,
 };
 #[cfg(doc)]
 use crate::{JobSetSpec, JobSetStatus};
@@ -101,4 +101,18 @@ pub struct StatusExtensions {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub incidents: Vec<Incident>,
+    /// The pods that `failedPodsHistoryLimit` keeps, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    pub kept_pods: Vec<KeptPod>,
+    /// How many failures each of `avoidedNodes` had caused. Raising `avoidNodeAfterFailures` above
+    /// that releases the node.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    pub avoided_node_failures: Vec<NodeFailures>,
+    /// Under `nodeFailurePolicy`, up to 64 nodes that have a fault named in `failureReasons`. New Jobs
+    /// keep off them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    pub faulty_nodes: Vec<String>,
 }

@@ -49,7 +49,7 @@ pub(super) fn draw(summary: &Summary, now: Timestamp, brief: bool) -> String {
     for incident in summary.incidents.iter().take(MAX_INCIDENTS) {
         fact(
             "Incident:",
-            &format!("{} failed first; the cause and its cost are not settled yet", incident.job),
+            &format!("{} failed first; the cause and its cost are not settled yet", incident.first.job),
         );
     }
     if let more @ 1.. = summary.incidents.len().saturating_sub(MAX_INCIDENTS) {

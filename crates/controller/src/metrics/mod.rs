@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use jobset_api::Action;
+use jobset_api::{Action, TimeState};
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -52,6 +52,14 @@ const RESTARTS: [(Action, &str); 6] = [
     (Action::RestartJobAndIgnoreMaxRestarts, "RestartJobAndIgnoreMaxRestarts"),
 ];
 
+/// With their values of the label `state`.
+const TIME_STATES: [(TimeState, &str); 4] = [
+    (TimeState::Queued, "queued"),
+    (TimeState::Starting, "starting"),
+    (TimeState::Running, "running"),
+    (TimeState::Recovering, "recovering"),
+];
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, prometheus_client::encoding::EncodeLabelSet)]
 struct RequestLabels {
     verb: &'static str,
@@ -65,6 +73,7 @@ pub(crate) struct Metrics {
     pass_time: By<1, Histogram>,
     restarts: By<1, Counter>,
     recovery: Histogram,
+    time_spent: By<1, Counter>,
     failed_indexes: Counter,
     sets: By<1, Gauge>,
     requests: Family<RequestLabels, Counter>,
@@ -99,6 +108,11 @@ impl Metrics {
                 "The time from a failure until the JobSet is ready again",
                 Histogram::new(exponential_buckets(1.0, 2.0, 13)),
             ),
+            time_spent: plain(
+                r,
+                "jobset_time_spent_seconds",
+                "Time that JobSets have spent in a state, added when it ends",
+            ),
             failed_indexes: plain(r, "jobset_failed_indexes", "Indexes that were failed for good"),
             sets: plain(r, "jobset_sets", "JobSets, by phase"),
             requests: plain(r, "jobset_api_requests", "Requests to the API server; code 0 got no answer"),
@@ -130,7 +144,16 @@ impl Metrics {
         for (_, action) in RESTARTS {
             metrics.restarts.get_or_create_owned(&[("action", action)]);
         }
+        for (_, state) in TIME_STATES {
+            metrics.time_spent.get_or_create_owned(&[("state", state)]);
+        }
         metrics
+    }
+
+    pub(crate) fn time_spent(&self, state: TimeState, seconds: u64) {
+        if let Some((_, label)) = TIME_STATES.iter().find(|(known, _)| *known == state) {
+            self.time_spent.get_or_create(&[("state", label)]).inc_by(seconds);
+        }
     }
 
     pub(crate) fn pass(&self, reconciler: Reconciler, took: Duration, failed: bool) {

@@ -78,6 +78,9 @@ impl Reporter {
             let outcome = if phase == Phase::Completed { Outcome::Completed } else { Outcome::Failed };
             self.metrics.finished(&set.namespace, &set.name, outcome);
         }
+        if let Some((state, seconds)) = saved.time_spent {
+            self.metrics.time_spent(state, seconds);
+        }
         if let Some(time) = saved.recovered {
             self.metrics.recovered(time.try_into().unwrap_or_default());
         }

@@ -40,8 +40,9 @@ impl JobPods {
         !self.deleted.is_empty()
     }
 
+    /// Once their Job has succeeded, only the pods that put that in doubt still matter.
     pub(crate) fn forget_deleted(&mut self) {
-        self.deleted.clear();
+        self.deleted.retain(|_, pod| pod.succeeded_under_disruption());
     }
 
     /// Adds a pod that is new to the watch, with what a list has shown of it.
@@ -57,14 +58,15 @@ impl JobPods {
         &self.present.entry(cached.pod.id.name.clone()).insert_entry(cached).into_mut().pod
     }
 
-    /// Keeps the newest deleted pods at an index that say something: that it failed, or that it ran since.
+    /// Keeps the newest deleted pods at an index that say something: that it failed or was stopped, or that
+    /// it ran since.
     pub(crate) fn keep_deleted(&mut self, mut pod: Pod) {
         match self.take_deleted(&pod) {
             Some(kept) if kept.version >= pod.version => pod = kept,
             Some(earlier) => pod.remember(earlier),
             None => {}
         }
-        if pod.failure.is_none() && !pod.ran {
+        if pod.failure.is_none() && !pod.ran && pod.end.is_none() {
             return;
         }
         let index = pod.index;
@@ -92,6 +94,8 @@ pub(crate) struct CachedPod {
     pub(crate) pod: Pod,
     pub(crate) source: Source,
     pub(crate) deleted_by_us: DeletedByUs,
+    /// We have taken it from its Job, and the watch has yet to drop it.
+    pub(crate) kept: bool,
     /// A consistent list lacked it, so its last state is still on its way through the watch.
     pub(crate) missing_from_list: bool,
     list_ahead: Option<Box<ListAhead>>,
@@ -118,6 +122,7 @@ impl CachedPod {
             pod,
             source: Source::Watch,
             deleted_by_us: DeletedByUs::No,
+            kept: false,
             missing_from_list: false,
             list_ahead: None,
         }

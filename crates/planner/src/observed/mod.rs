@@ -5,6 +5,7 @@ mod gang;
 mod job;
 mod node;
 mod pod;
+mod pod_end;
 mod pod_failure;
 mod pod_owner;
 mod service;
@@ -21,6 +22,7 @@ pub use job::{Job, JobEnd, JobFailure, JobRef};
 pub use node::Node;
 pub(crate) use node::NodeSign;
 pub use pod::{Deletion, Exclusive, InPlaceAttempt, Obstacle, Pod, PodPhase, PodRef};
+pub(crate) use pod_end::PodEnd;
 pub use service::{Claim, Service};
 pub(crate) use service_ports::ServicePort;
 

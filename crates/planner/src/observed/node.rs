@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jobset_api::FailureReason;
 use serde::{Deserialize, Deserializer};
 
 use super::wire::{self, Condition, Meta, or_default};
@@ -31,8 +32,14 @@ pub(crate) struct NodeSign {
 }
 
 impl NodeSign {
-    pub(crate) fn condition_text(kind: &str, status: &str) -> String {
-        format!("{kind}={status}")
+    pub(crate) fn is_named_by(text: &str, reason: &FailureReason) -> bool {
+        match text.rsplit_once('=') {
+            Some((kind, status)) => reason
+                .node_condition
+                .as_ref()
+                .is_some_and(|wanted| wanted.type_ == kind && wanted.status == status),
+            None => reason.node_taint.as_deref() == Some(text),
+        }
     }
 }
 
@@ -79,7 +86,7 @@ impl<'de> Deserialize<'de> for Node {
             if condition.kind == "Ready" && condition.status != "True" {
                 ready = Err(since.unwrap_or(Timestamp::MAX));
             }
-            signs.push(sign(&NodeSign::condition_text(&condition.kind, &condition.status), since));
+            signs.push(sign(&format!("{}={}", condition.kind, condition.status), since));
         }
         signs.extend(spec.taints.iter().map(|taint| sign(&taint.key, taint.time_added)));
         Ok(Self { name: metadata.name.as_str().into(), version: metadata.version(), ready, signs })

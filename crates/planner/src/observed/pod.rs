@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use jobset_api::pod_reasons::TERMINATION_BY_KUBELET;
 use jobset_policy::{Exit, PodEvidence};
 use serde::{Deserialize, Deserializer};
 
+use super::pod_end::PodEnd;
 use super::pod_failure::{self, Status};
 use super::pod_owner::Owner;
 use super::wire::{Meta, condition};
@@ -65,6 +67,8 @@ pub struct Pod {
     pub obstacle: Option<Box<Obstacle>>,
     /// How it failed by itself.
     pub failure: Option<Box<PodEvidence>>,
+    /// Present once it has failed or been told to stop.
+    pub(crate) end: Option<Box<PodEnd>>,
     /// Whether it has been told to stop, so that what its containers do now proves nothing.
     pub stopping: bool,
     /// What its in-place restart agent has published.
@@ -181,7 +185,15 @@ impl<'de> Deserialize<'de> for Child<Pod> {
         });
         let stopping =
             deleted_at.is_some() || condition(&status.conditions, "DisruptionTarget", "True").is_some();
+        let end = (failure.is_some() || stopping || status.phase == PodPhase::Failed).then(|| {
+            Box::new(PodEnd {
+                failed_version: failure.is_some().then_some(meta.version()),
+                deleted_version: deleted_at.map(|_| meta.version()),
+                ..PodEnd::read(&status, created)
+            })
+        });
         let view = Pod {
+            end,
             id: PodRef { name: meta.name.as_str().into(), uid: meta.uid.clone() },
             version: meta.version(),
             selectable: has_own_label,
@@ -235,11 +247,36 @@ impl Pod {
         exits.iter().find(|exit| exit.running_since.is_none() && !self.states_overwritten)
     }
 
+    /// The kubelet says so only once the containers have ended, so none of their exits is their own.
+    pub(crate) fn was_stopped_by_kubelet(&self) -> bool {
+        self.failure
+            .as_ref()
+            .is_some_and(|failure| failure.disruption.as_deref() == Some(TERMINATION_BY_KUBELET))
+    }
+
+    /// Whether it was disrupted and then exited with 0, as a program does that saves a checkpoint.
+    pub(crate) fn succeeded_under_disruption(&self) -> bool {
+        let is_disrupted = self.failure.as_ref().is_some_and(|failure| failure.disruption.is_some());
+        let began_first = |end: &PodEnd| end.ended_at.is_none() || end.disrupted_at <= end.ended_at;
+        self.phase == PodPhase::Succeeded && is_disrupted && self.end.as_deref().is_some_and(began_first)
+    }
+
     /// Keeps what an earlier view showed, since stopping a pod overwrites its containers' states.
     pub(crate) fn remember(&mut self, earlier: Self) {
+        if let Some(before) = earlier.end {
+            match &mut self.end {
+                Some(end) => end.remember(*before),
+                None if self.states_overwritten => self.end = Some(before),
+                None => {}
+            }
+        }
         // The kubelet's final delete moves the deletion time to the present, past the pod's shutdown.
-        if let Some(first) = earlier.deleted_at.filter(|first| Some(*first) < self.deleted_at) {
-            self.deleted_at = Some(first);
+        let first_deletion = earlier.deleted_at.filter(|first| Some(*first) < self.deleted_at);
+        self.deleted_at = first_deletion.or(self.deleted_at);
+        if self.was_stopped_by_kubelet() {
+            return;
+        }
+        if let Some(first) = first_deletion {
             self.failure = self.failure.take().and_then(|mut failure| {
                 failure.exits.retain(|exit| exit.time < first);
                 (failure.time, failure.disruption) = (failure.exits.last()?.time, None);

@@ -1,6 +1,7 @@
 //! Telling a pod's own failure from the effects of stopping it.
 
 use jiff::Timestamp;
+use jobset_api::pod_reasons::TERMINATION_BY_KUBELET;
 use jobset_policy::{Exit, PodEvidence};
 use serde::Deserialize;
 
@@ -8,13 +9,13 @@ use super::wire::{self, Condition, condition, or_default};
 use super::{Obstacle, PodPhase};
 use crate::text::{MAX_QUOTE, plain, plain_tail};
 
-const MAX_REASON: usize = 64;
+pub(super) const MAX_REASON: usize = 64;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Status {
     pub(super) phase: PodPhase,
-    reason: String,
+    pub(super) reason: String,
     #[serde(deserialize_with = "or_default")]
     pub(super) conditions: Vec<Condition>,
     init_container_statuses: Vec<Container>,
@@ -66,6 +67,26 @@ impl Container {
         self.state.running.as_ref().or(self.state.terminated.as_ref())?.started_at
     }
 
+    /// Its final exit and the one before, each with whether it is final and its whole termination message.
+    pub(super) fn exits(&self, created: Timestamp) -> impl Iterator<Item = (Exit, bool, &str)> {
+        let ends = [(&self.state.terminated, true), (&self.last_state.terminated, false)];
+        ends.into_iter().filter_map(move |(end, is_final)| {
+            let end = end.as_ref().filter(|end| !end.is_made_up())?;
+            Some((self.exit(end, created), is_final, end.message.as_str()))
+        })
+    }
+
+    fn exit(&self, end: &Detail, created: Timestamp) -> Exit {
+        Exit {
+            container: self.name.clone(),
+            code: end.exit_code,
+            reason: plain(&end.reason, MAX_REASON),
+            message: plain_tail(&end.message, MAX_QUOTE),
+            time: end.finished_at.unwrap_or(created),
+            running_since: None,
+        }
+    }
+
     /// The kubelet's `RestartAllContainers` replaces a container's real exit with a made-up 137.
     pub(super) fn was_overwritten(&self) -> bool {
         let ends = [&self.state.terminated, &self.last_state.terminated];
@@ -76,6 +97,34 @@ impl Container {
 impl Status {
     pub(super) fn has_running_container(&self) -> bool {
         self.container_statuses.iter().any(|container| container.state.running.is_some())
+    }
+
+    /// Whether any container has ever run or ended.
+    pub(super) fn has_started(&self) -> bool {
+        // The kubelet reports a container that it cannot find as terminated, with no times.
+        let has_run = |state: &State| {
+            let end = state.terminated.as_ref();
+            state.running.is_some() || end.is_some_and(|end| end.started_at.or(end.finished_at).is_some())
+        };
+        self.containers().any(|container| has_run(&container.state) || has_run(&container.last_state))
+    }
+
+    /// When the last container ended, if none runs or waits to run again.
+    pub(super) fn ended_at(&self) -> Option<Timestamp> {
+        let is_done = |container: &Container| container.state.terminated.is_some();
+        let is_over = self.phase != PodPhase::Live
+            || (!self.container_statuses.is_empty() && self.container_statuses.iter().all(is_done));
+        let last_end = |containers: &[Container]| {
+            containers.iter().filter_map(|container| container.state.terminated.as_ref()?.finished_at).max()
+        };
+        last_end(&self.container_statuses).or(last_end(&self.init_container_statuses)).filter(|_| is_over)
+    }
+
+    /// When the `DisruptionTarget` began. The kubelet stamps its own only after the containers have ended.
+    pub(super) fn disrupted_at(&self) -> Option<Timestamp> {
+        let disruption = condition(&self.conditions, "DisruptionTarget", "True")?;
+        let stamped_late = self.ended_at().filter(|_| disruption.reason == TERMINATION_BY_KUBELET);
+        disruption.last_transition_time.into_iter().chain(stamped_late).min()
     }
 
     /// When the kubelet began to stop the sidecars, and how many of the init containers can be among those.
@@ -131,8 +180,16 @@ pub(super) fn read(
     deleted_at: Option<Timestamp>,
     created: Timestamp,
 ) -> Option<PodEvidence> {
+    let disruption = condition(&status.conditions, "DisruptionTarget", "True");
+    if disruption.is_some_and(|disruption| disruption.reason == TERMINATION_BY_KUBELET) {
+        return Some(PodEvidence {
+            time: status.disrupted_at().unwrap_or(created),
+            disruption: Some(TERMINATION_BY_KUBELET.into()),
+            ..PodEvidence::default()
+        });
+    }
     // A pod that was already stopping is not made a cause by the node that then fails under it.
-    let disruption = condition(&status.conditions, "DisruptionTarget", "True").filter(|c| {
+    let disruption = disruption.filter(|c| {
         c.last_transition_time.zip(deleted_at).is_none_or(|(disrupted, deleted)| disrupted <= deleted)
     });
     let disrupted_at = disruption.map(|c| c.last_transition_time.or(deleted_at).unwrap_or(created));
@@ -176,12 +233,5 @@ fn own_exit(container: &Container, stop: Option<Timestamp>, created: Timestamp) 
         Some(end) => (end, None),
         None => (earlier?, container.started_at()),
     };
-    (end.exit_code != 0 && !end.is_made_up()).then(|| Exit {
-        container: container.name.clone(),
-        code: end.exit_code,
-        reason: plain(&end.reason, MAX_REASON),
-        message: plain_tail(&end.message, MAX_QUOTE),
-        time: end.finished_at.unwrap_or(created),
-        running_since,
-    })
+    (end.exit_code != 0 && !end.is_made_up()).then(|| Exit { running_since, ..container.exit(end, created) })
 }

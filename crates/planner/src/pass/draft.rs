@@ -17,7 +17,14 @@ pub(super) struct Draft {
     pub(super) events: Vec<Event>,
     /// Why indexes have failed in this pass, for the failure summary. The first for an index counts.
     pub(super) causes: Vec<(Slot, FailureRecord)>,
+    /// Set if this pass begins a restart.
+    pub(super) restart: Option<RestartBegun>,
     now: Timestamp,
+}
+
+pub(super) struct RestartBegun {
+    /// When the set stopped making progress. `None` if the rest of it goes on, as in a sweep.
+    pub(super) halted_at: Option<Timestamp>,
 }
 
 impl Draft {
@@ -27,6 +34,7 @@ impl Draft {
             extensions: inputs.stored_extensions.cloned().unwrap_or_default(),
             events: Vec::new(),
             causes: Vec::new(),
+            restart: None,
             now: inputs.now,
         }
     }
@@ -38,6 +46,11 @@ impl Draft {
 
     pub(super) fn is_finished(&self) -> bool {
         conditions::terminal(&self.status).is_some()
+    }
+
+    pub(super) fn note_restart(&mut self, halted_at: Option<Timestamp>) {
+        let earlier = self.restart.take().and_then(|restart| restart.halted_at);
+        self.restart = Some(RestartBegun { halted_at: earlier.into_iter().chain(halted_at).min() });
     }
 
     pub(super) fn is_true(&self, kind: &str) -> bool {

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jobset_api::{
-    FailurePolicy, JobSet, JobSetStatus, Policy, RestartStrategy, SpecExtensions, StatusExtensions,
+    FailurePolicy, Incident, JobSet, JobSetStatus, Policy, RestartStrategy, SpecExtensions, StatusExtensions,
 };
 
 use crate::cache::Children;
 use crate::conditions;
 use crate::{ClusterFacts, Settings};
 
-#[allow(dead_code, reason = "no verdict reads Nodes yet")]
 pub(crate) struct Inputs<'a> {
     pub(crate) set: &'a Arc<JobSet>,
     pub(crate) name: &'a str,
@@ -40,6 +39,10 @@ impl<'a> Inputs<'a> {
 
     pub(super) fn is_suspended(&self) -> bool {
         self.set.spec.is_suspended()
+    }
+
+    pub(super) fn stored_incidents(&self) -> &'a [Incident] {
+        self.stored_extensions.map_or(&[], |stored| &stored.incidents)
     }
 
     /// Whether the stored status says that the set has completed or failed.

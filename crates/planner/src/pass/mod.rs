@@ -8,18 +8,21 @@ mod act;
 mod budget;
 mod decide;
 mod draft;
+mod incidents;
 mod inputs;
 mod job_updates;
 mod kueue;
+mod nodes;
 mod order;
 mod parsed;
 mod pending;
 mod report;
 mod stale;
 mod state;
+mod success;
 mod sweeps;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -32,7 +35,7 @@ pub(crate) use self::inputs::Inputs;
 pub(crate) use self::parsed::ParsedSpec;
 use self::state::Stored;
 use crate::cache::Target;
-use crate::{Event, Request, Save};
+use crate::{Event, Request, Save, Uid};
 
 /// etcd stores 1.5 MiB an object by default, and the spec needs its share.
 const MAX_STATUS_BYTES: usize = 1 << 20;
@@ -52,6 +55,8 @@ pub(crate) struct PassResult {
     pub(crate) prunable_tombstones: Vec<Arc<str>>,
     /// Of the writes that have failed, those still wanted. `None` if the pass has not looked at all of them.
     pub(crate) failures_still_wanted: Option<BTreeSet<Target>>,
+    /// The Jobs whose pods an open incident looks at. `None` if the pass has not looked at all incidents.
+    pub(crate) evidence_needed: Option<HashSet<Uid>>,
     pub(crate) all_ready: bool,
     /// A Job claims a later attempt than the status knows of.
     pub(crate) job_is_ahead: bool,
@@ -92,11 +97,13 @@ fn carry_out<'a>(inputs: &Inputs<'a>, stored: &Stored<'a>, mut decision: Decisio
     let report = report::report(inputs, stored, &mut decision);
 
     let when = save_when(inputs, &decision, !actions.requests.is_empty()).filter(|_| !actions.deletes_set);
-    let Decision { draft, verdicts, must_save_first, starts, pending, .. } = decision;
+    let Decision { draft, verdicts, must_save_first, starts, pending, evidence_needed, .. } = decision;
     let save = when.map(|when| {
         let save = Save {
             version: inputs.set.metadata.resource_version.clone().unwrap_or_default(),
             finishes: draft.is_finished() && !inputs.is_finished(),
+            begins_restart: draft.restart.is_some(),
+            time_spent: report.time_spent,
             status: draft.status,
             extensions: draft.extensions,
             verdicts,
@@ -112,6 +119,7 @@ fn carry_out<'a>(inputs: &Inputs<'a>, stored: &Stored<'a>, mut decision: Decisio
         warnings: report.warnings,
         prunable_tombstones: if must_save_first { Vec::new() } else { stored.prunable_tombstones(inputs) },
         failures_still_wanted: actions.failures_still_wanted,
+        evidence_needed: evidence_needed.filter(|_| !must_save_first),
         all_ready: report.all_ready,
         job_is_ahead: !stored.ahead.is_empty(),
     }

@@ -1,6 +1,7 @@
 //! What a set is waiting for, and when time alone will change that. `report::message` puts it into words.
 
 use jiff::Timestamp;
+use jobset_api::Scope;
 use jobset_retry::Slot;
 
 use super::order::Blocker;
@@ -66,6 +67,20 @@ pub(super) enum Wait<'a> {
         pod: &'a Pod,
         total: usize,
     },
+    /// An incident waits for this pod to stop.
+    Evidence {
+        pod: &'a Pod,
+        total: usize,
+        /// The Job whose failure opened it.
+        job: String,
+        /// What fails unless the cause turns out to be another. `None` if a restart has begun.
+        failing: Option<Scope>,
+    },
+    /// A pod's node is lost.
+    LostNode {
+        pod: &'a Pod,
+        total: usize,
+    },
     /// The pods of this failed Job cannot be listed.
     PodList {
         job: &'a str,
@@ -106,15 +121,18 @@ impl Wait<'_> {
             Self::StalePods(_) | Self::Gang(GangWait::Objects) => 6,
             Self::PodsBeforeResume { .. } => 7,
             Self::StaleJobs(_) => 8,
-            Self::JobsToSuspend | Self::Resume => 9,
+            Self::JobsToSuspend
+            | Self::Resume
+            | Self::Evidence { failing: None | Some(Scope::Index), .. } => 9,
             Self::Backoff { .. } => 10,
             Self::Gang(GangWait::Terminating { .. } | GangWait::Unplaced { .. })
             | Self::RefusedPod { .. }
             | Self::StuckPod { .. } => 11,
             Self::OverduePod { .. } => 12,
             Self::OverdueStalePod { .. } => 13,
-            Self::PodList { .. } => 14,
-            Self::WriteFailure(_) | Self::Gang(GangWait::MissingApi(_) | GangWait::TooManyGroups) => 15,
+            Self::Evidence { failing: Some(Scope::Entry | Scope::Set), .. } => 14,
+            Self::LostNode { .. } | Self::PodList { .. } => 15,
+            Self::WriteFailure(_) | Self::Gang(GangWait::MissingApi(_) | GangWait::TooManyGroups) => 16,
         }
     }
 }

@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use jobset_api::{ReplicatedJob, resolve_amount};
+use jobset_api::{ReplicatedJob, names, resolve_amount};
 use jobset_retry::{Damage, EntryLedger, IndexState, Ledger, Outcome, Slot};
 
 use super::inputs::Inputs;
 use super::kueue;
+use super::success::{Doubts, is_complete};
 use crate::Origin;
 use crate::cache::{CachedJob, Ending, Existence, JobSummary};
 
@@ -38,8 +39,9 @@ impl<'a> Stored<'a> {
         ledger.apply_sweeps(&inputs.set.spec, &inputs.extensions.sweeps);
         let mut state = SetState::new(inputs, ledger);
         let mut has_new_success = false;
+        let doubts = Doubts::new(inputs);
         for (slot, cached) in &state.unrecorded {
-            if cached.job.has_succeeded() && (cached.job.finished || cached.is_tombstone()) {
+            if is_complete(cached) && doubts.about(cached).is_none() {
                 has_new_success |= state.ledger.entries[slot.entry].finish(slot.index, Outcome::Completed);
             }
         }
@@ -228,7 +230,7 @@ impl<'a> SetState<'a> {
         matches!(state, IndexState::Cancelled | IndexState::LeftOut) || self.is_earlier_attempt(origin, slot)
     }
 
-    fn is_earlier_attempt(&self, origin: &Origin, slot: Slot) -> bool {
+    pub(super) fn is_earlier_attempt(&self, origin: &Origin, slot: Slot) -> bool {
         origin.attempt < Some(self.ledger.restarts())
             || u64::from(origin.job_attempt) < self.ledger.entries[slot.entry].job_attempt(slot.index)
     }
@@ -244,6 +246,12 @@ impl<'a> SetState<'a> {
 
     pub(super) fn slot(&self, origin: &Origin) -> Option<Slot> {
         self.slot_at(self.position(&origin.entry)?, origin.index)
+    }
+
+    /// The place of the Job that has this name.
+    pub(super) fn slot_named(&self, set: &str, job: &str) -> Option<Slot> {
+        let (replicated_job, index) = names::split_job(set, job)?;
+        self.slot_at(self.position(replicated_job)?, index)
     }
 
     pub(super) fn job_at(&self, slot: Slot) -> IndexJob<'a> {

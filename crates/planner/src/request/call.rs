@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{GangAction, GangRequest, JobEdit, Kind, Reply, Request, TRACKING_FINALIZER};
+use crate::build::owner_references;
 use crate::observed::EventList;
 use crate::{Child, JobRef, Pod};
 
@@ -137,14 +138,15 @@ impl Request {
             Self::ReleasePod(_, pod) => {
                 call(StrategicPatch, Pod, &pod.name, Some(release(&pod.uid, TRACKING_FINALIZER)))
             }
-            Self::DeletePod(_, pod) => {
+            Self::KeepPod(_, pod) => call(MergePatch, Pod, &pod.name, Some(keep(&pod.uid, set))),
+            Self::DeletePod(_, pod) | Self::DeleteKeptPod(pod) => {
                 call(Delete, Pod, &pod.name, Some(json!({"preconditions": {"uid": pod.uid}})))
             }
             Self::FindRefusedPod(job) => Call {
                 field_selector: Some(format!("involvedObject.uid={},reason=FailedCreate", job.uid)),
                 ..call(Get, Event, "", None)
             },
-            Self::ForceDeletePod(_, pod) => call(
+            Self::ForceDeletePod(_, pod) | Self::DeleteLostPod(_, pod) => call(
                 Delete,
                 Pod,
                 &pod.name,
@@ -188,6 +190,9 @@ impl Request {
             | Self::DeletePods(_)
             | Self::ReleasePod(..)
             | Self::DeletePod(..)
+            | Self::DeleteLostPod(..)
+            | Self::KeepPod(..)
+            | Self::DeleteKeptPod(_)
             | Self::ForceDeletePod(..) => Ok(Reply::Done),
         };
         reply.unwrap_or_else(|error| Reply::Failed(format!("unreadable answer: {error}")))
@@ -238,6 +243,35 @@ fn of_jobs<'a>(uids: impl Iterator<Item = &'a str>) -> String {
 /// A patch that names a UID is refused for any other object, since a UID cannot change.
 fn release(uid: &str, finalizer: &str) -> Value {
     json!({"metadata": {"uid": uid, "$deleteFromPrimitiveList/finalizers": [finalizer]}})
+}
+
+/// The labels by which the set, its Service, its Jobs and their users select pods.
+const SELECTOR_LABELS: &[&str] = &[
+    keys::JOBSET_NAME,
+    keys::JOBSET_UID,
+    keys::REPLICATED_JOB_NAME,
+    keys::REPLICATED_JOB_REPLICAS,
+    keys::JOB_INDEX,
+    keys::GLOBAL_REPLICAS,
+    keys::JOB_GLOBAL_INDEX,
+    keys::GROUP_NAME,
+    keys::GROUP_REPLICAS,
+    keys::JOB_GROUP_INDEX,
+    keys::JOB_KEY,
+    keys::RESTART_ATTEMPT,
+    keys::JOB_RESTART_ATTEMPT,
+    keys::COORDINATOR,
+    "batch.kubernetes.io/controller-uid",
+    "batch.kubernetes.io/job-completion-index",
+    "batch.kubernetes.io/job-name",
+    "controller-uid",
+    "job-name",
+];
+
+fn keep(pod_uid: &str, set: &JobSet) -> Value {
+    let mut labels: Value = SELECTOR_LABELS.iter().map(|key| (*key, Value::Null)).collect();
+    labels[keys::KEPT_FOR] = json!(set.metadata.uid);
+    json!({"metadata": {"uid": pod_uid, "labels": labels, "ownerReferences": owner_references(set)}})
 }
 
 fn patch(job: &JobRef, edit: JobEdit, set: &str) -> Value {

@@ -7,7 +7,7 @@ mod reply;
 
 use std::sync::Arc;
 
-use jobset_api::{JobSet, JobSetStatus, StatusExtensions, names};
+use jobset_api::{JobSet, JobSetStatus, StatusExtensions, TimeState, names};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -73,6 +73,12 @@ pub enum Request {
     ReleasePod(Uid, PodRef),
     /// Deletes a pod of the Job with this UID with no grace period. [`Reply::Done`].
     ForceDeletePod(Uid, PodRef),
+    /// The same, because its node is lost. [`Reply::Done`].
+    DeleteLostPod(Uid, PodRef),
+    /// Hands a pod from the Job with this UID to the set, and takes off the labels of both. [`Reply::Done`].
+    KeepPod(Uid, PodRef),
+    /// Deletes a pod that was kept. [`Reply::Done`].
+    DeleteKeptPod(PodRef),
     /// Gracefully deletes a pod that the Job with this UID has orphaned. [`Reply::Done`].
     DeletePod(Uid, PodRef),
     /// Lists a Job's `FailedCreate` Events. [`Reply::LatestEvent`].
@@ -96,9 +102,13 @@ impl Request {
             }
             Self::ResumeJob(resume, _) | Self::OpenJob(resume) => vec![Target::Job(resume.job.uid.clone())],
             Self::DeletePods(jobs) => jobs.iter().cloned().map(Target::Pods).collect(),
-            Self::ReleasePod(job, _) | Self::DeletePod(job, _) | Self::ForceDeletePod(job, _) => {
+            Self::ReleasePod(job, _)
+            | Self::DeletePod(job, _)
+            | Self::ForceDeletePod(job, _)
+            | Self::DeleteLostPod(job, _) => {
                 vec![Target::Pods(job.clone())]
             }
+            Self::KeepPod(_, pod) | Self::DeleteKeptPod(pod) => vec![Target::Pods(pod.uid.clone())],
             Self::GetSet
             | Self::SaveStatus(_)
             | Self::DeleteSet(_)
@@ -154,6 +164,8 @@ pub struct Save {
     pub(crate) events: Vec<Event>,
     /// Whether this is the write that ends the set.
     pub(crate) finishes: bool,
+    pub(crate) begins_restart: bool,
+    pub(crate) time_spent: Option<(TimeState, u64)>,
 }
 
 impl Save {

@@ -65,8 +65,8 @@ impl Tracker {
                     metadata.resource_version = Some(version);
                     let status = Some(save.status.clone());
                     self.set = Some(Arc::new(JobSet { metadata, spec: set.spec.clone(), status }));
-                    if let Some(extensions) = &mut self.status_extensions {
-                        extensions.clone_from(&save.extensions);
+                    if self.status_extensions.is_some() {
+                        self.take_status_extensions(Some(save.extensions.clone()));
                     }
                 }
                 self.report_saved(*save, now, settled);
@@ -120,23 +120,30 @@ impl Tracker {
                 Next::Soon
             }
             (request, _) => {
-                if let Request::ForceDeletePod(job, pod) = &request {
-                    settled.events.push(self.force_deletion_event(job, pod));
-                }
+                settled.events.extend(self.force_deletion_event(&request));
                 self.note_removal(&request);
                 Next::Now
             }
         }
     }
 
-    fn force_deletion_event(&mut self, job: &Uid, pod: &PodRef) -> Event {
+    fn force_deletion_event(&mut self, request: &Request) -> Option<Event> {
+        let (job, pod, reason, why) = match request {
+            Request::ForceDeletePod(job, pod) => {
+                (job, pod, "TeardownDeadlineExceeded", "teardownDeadlineSeconds has passed")
+            }
+            Request::DeleteLostPod(job, pod) => {
+                (job, pod, "LostPodDeleted", "the node is lost and the set has a nodeFailurePolicy")
+            }
+            _ => return None,
+        };
         let node = self.pod_mut(job, pod).and_then(|cached| cached.pod.node.clone());
         let note = format!(
-            "Deleted pod {} on node {} by force, because teardownDeadlineSeconds has passed. It may still be running there",
+            "Deleted pod {} on node {} by force, because {why}. It may still be running there",
             pod.name,
             node.as_deref().unwrap_or("(none)"),
         );
-        Event::warning("TeardownDeadlineExceeded", &note)
+        Some(Event::warning(reason, &note))
     }
 
     fn take_live_set(&mut self, fresh: ExtendedJobSet, now: Timestamp, settled: &mut Settled) -> Next {
@@ -161,7 +168,7 @@ impl Tracker {
         self.last_saved = Some(now);
         let all_ready = self.pass.as_ref().is_some_and(|pass| pass.all_ready);
         let recovered = self.recovering_since.take_if(|_| all_ready).map(|since| now.duration_since(since));
-        if save.verdicts.iter().any(|verdict| verdict.restart().is_some()) {
+        if save.begins_restart {
             self.recovering_since.get_or_insert(now);
         }
         let finished = if save.finishes { save.status.phase } else { None };
@@ -169,7 +176,13 @@ impl Tracker {
         let deadline_exceeded =
             failure.is_some_and(|failure| failure.reason == conditions::DEADLINE_EXCEEDED);
         settled.events = save.events;
-        settled.saved = Some(Saved { verdicts: save.verdicts, finished, deadline_exceeded, recovered });
+        settled.saved = Some(Saved {
+            verdicts: save.verdicts,
+            finished,
+            deadline_exceeded,
+            recovered,
+            time_spent: save.time_spent,
+        });
     }
 
     fn take_owned(&mut self, kind: Kind, name: String, found: Found, now: Timestamp) -> Next {
@@ -273,6 +286,9 @@ impl Tracker {
         for pod in listed {
             let Some(job) = pod.job.clone().filter(|job| cached_jobs.contains(job)) else { continue };
             let pods = self.children.pods.entry(job).or_default();
+            if pods.origin.is_none() {
+                pods.origin.clone_from(&pod.origin);
+            }
             match pods.present.get_mut(&pod.id.name) {
                 Some(cached) if cached.pod.id.uid == pod.id.uid => cached.take_listed_version(pod),
                 Some(_) => {}
@@ -322,7 +338,15 @@ impl Tracker {
                 }
             }
             Request::DeletePod(job, pod) => self.note_pod_deleted(job, pod, DeletedByUs::Gracefully),
-            Request::ForceDeletePod(job, pod) => self.note_pod_deleted(job, pod, DeletedByUs::ByForce),
+            Request::ForceDeletePod(job, pod) | Request::DeleteLostPod(job, pod) => {
+                self.note_pod_deleted(job, pod, DeletedByUs::ByForce);
+            }
+            Request::KeepPod(job, pod) => {
+                if let Some(cached) = self.pod_mut(job, pod) {
+                    cached.kept = true;
+                }
+            }
+            Request::DeleteKeptPod(pod) => self.children.deleted_kept_pods.push(pod.uid.clone()),
             Request::Gang(request) => self.note_gang_object_deleted(request),
             Request::GetSet
             | Request::PatchService(_)

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use jobset_api::{JobSet, Phase, SpecExtensions, StatusExtensions};
+use jobset_api::{JobSet, Phase, SpecExtensions, StatusExtensions, TimeState};
 
 use crate::cache::{Children, Target};
 use crate::pass::ParsedSpec;
@@ -121,6 +121,8 @@ pub struct Saved {
     pub deadline_exceeded: bool,
     /// The time from a restart until everything was ready again, if this write shows that.
     pub recovered: Option<SignedDuration>,
+    /// The state that this write has ended, and the seconds that it adds to `status.timeSpent`.
+    pub time_spent: Option<(TimeState, u64)>,
 }
 
 /// When the next pass is due, from least to most binding.

@@ -68,6 +68,9 @@ impl Tracker {
                 self.children.prune_pods(&cached.job.id.uid);
             }
         }
+        if let Some(needed) = &result.evidence_needed {
+            self.children.release_evidence(|job| needed.contains(job));
+        }
         if let Some(wanted) = &result.failures_still_wanted {
             self.children.write_failures.retain(|target, _| wanted.contains(target));
         }

@@ -55,7 +55,8 @@ impl Tracker {
             }
             // The object is gone, or another has its name.
             (
-                DeleteJob(_) | ReleaseJob(_) | ReleasePod(..) | DeletePod(..) | ForceDeletePod(..),
+                DeleteJob(_) | ReleaseJob(_) | ReleasePod(..) | DeletePod(..) | ForceDeletePod(..)
+                | DeleteLostPod(..) | KeepPod(..) | DeleteKeptPod(_),
                 NotFound | Conflict | UidMismatch,
             ) => {
                 self.note_removal(&request);
@@ -128,9 +129,12 @@ impl Tracker {
             }
             Request::DeleteJob(job) | Request::ReleaseJob(job) => (None, format!("delete Job {}", job.name)),
             Request::DeletePods(_) => (None, "delete old pods".into()),
-            Request::ReleasePod(_, pod) | Request::DeletePod(_, pod) | Request::ForceDeletePod(_, pod) => {
-                (None, format!("delete pod {}", pod.name))
-            }
+            Request::ReleasePod(_, pod)
+            | Request::DeletePod(_, pod)
+            | Request::ForceDeletePod(_, pod)
+            | Request::DeleteLostPod(_, pod)
+            | Request::DeleteKeptPod(pod) => (None, format!("delete pod {}", pod.name)),
+            Request::KeepPod(_, pod) => (Some("FailedToKeepPod"), format!("keep pod {}", pod.name)),
             Request::ListEvidence(jobs) => {
                 for job in jobs {
                     if let Some(cached) = self.children.jobs.find_mut(job)

@@ -78,8 +78,15 @@ impl Tracker {
         }
         self.set = Some(Arc::new(set));
         self.spec_extensions = spec;
-        self.status_extensions = status;
+        self.take_status_extensions(status);
         Some(change)
+    }
+
+    pub(super) fn take_status_extensions(&mut self, status: Option<StatusExtensions>) {
+        let kept = status.as_ref().map_or(&[][..], |status| &status.kept_pods);
+        self.children.deleted_kept_pods.retain(|uid| kept.iter().any(|pod| pod.uid == **uid));
+        self.children.hold_evidence(status.as_ref().is_some_and(|status| !status.incidents.is_empty()));
+        self.status_extensions = status;
     }
 
     /// Something has changed about a node that the set has a pod on.
@@ -204,15 +211,18 @@ impl Tracker {
         let pod = pods.present.swap_remove(name)?.pod;
         match owner {
             Some((false, _)) => pods.keep_deleted(pod),
+            Some((true, _)) if pod.succeeded_under_disruption() => pods.keep_deleted(pod),
             // Teardown takes an empty list of pods to mean that it has seen them all go.
             Some((true, true)) => pods.forget_deleted(),
-            None if pod.failure.is_some() || pods.has_deleted() => {
+            None if pod.failure.is_some() || pods.has_deleted() || self.children.held_evidence.is_some() => {
                 pods.keep_deleted(pod);
                 self.keep_evidence_of_unknown_job(job);
             }
             Some((true, false)) | None => {
                 pods.forget_deleted();
-                self.children.prune_pods(job);
+                if !pods.has_deleted() {
+                    self.children.prune_pods(job);
+                }
             }
         }
         Some(change)

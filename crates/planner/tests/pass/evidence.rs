@@ -11,6 +11,11 @@ fn pod(phase: &str, state: Value, last: Value) -> Value {
     json!({"phase": phase, "containerStatuses": [{"name": "main", "state": state, "lastState": last}]})
 }
 
+/// The record of the verdict, or of the likeliest cause while a pod has yet to stop.
+fn cause(status: &Value) -> &Value {
+    status["failures"].get(0).unwrap_or(&status["incidents"][0]["cause"]["record"])
+}
+
 #[test]
 fn only_a_pods_own_failure_picks_a_rule() {
     let failed = |code, reason, second| pod("Failed", exit(code, reason, second), json!({}));
@@ -44,7 +49,7 @@ fn only_a_pods_own_failure_picks_a_rule() {
             .jobs(&[("w-0", Failing)])
             .pod("w-0", 0, metadata.clone(), status.clone())
             .plan();
-        assert_eq!(planned.status["failures"][0]["rule"], rule, "{metadata} {status}");
+        assert_eq!(cause(&planned.status)["rule"], rule, "{metadata} {status}");
     }
 }
 
@@ -72,7 +77,7 @@ fn blames_exit_two(versions: &[(Value, Value)]) -> bool {
         metadata["finalizers"] = json!(["batch.kubernetes.io/job-tracking"]);
         scene = scene.pod("w-0", 0, metadata, status);
     }
-    scene.plan().status["failures"][0]["rule"] == "two"
+    cause(&scene.plan().status)["rule"] == "two"
 }
 
 #[test]
@@ -95,6 +100,26 @@ fn a_sidecar_that_is_stopped_after_the_main_container_is_no_cause() {
         status["initContainerStatuses"] = json!([{"name": "proxy", "state": exit(2, "Error", second)}]);
         assert_eq!(blames_exit_two(&[(json!({}), status)]), blamed, "{second}");
     }
+}
+
+#[test]
+fn nor_is_one_that_is_stopped_because_an_init_container_failed() {
+    for (second, blamed) in [(-10, true), (-7, false)] {
+        let mut status = pod("Failed", json!({"waiting": {"reason": "PodInitializing"}}), json!({}));
+        status["initContainerStatuses"] = json!([
+            {"name": "proxy", "state": exit(2, "Error", second)},
+            {"name": "setup", "state": exit(1, "Error", -9)},
+        ]);
+        assert_eq!(blames_exit_two(&[(json!({}), status)]), blamed, "{second}");
+    }
+}
+
+#[test]
+fn restarting_all_containers_does_not_hide_the_real_exit() {
+    let crashed = pod("Running", exit(2, "Error", -4), json!({}));
+    let running = json!({"running": {"startedAt": at(-2)}});
+    let overwritten = pod("Running", running, exit(137, "RestartingAllContainers", -3));
+    assert!(blames_exit_two(&[(json!({}), crashed), (json!({}), overwritten)]));
 }
 
 #[test]

@@ -132,6 +132,8 @@ fn fields(status: &Value) -> BTreeMap<String, String> {
                     fields.insert(format!("{key}[{position}]"), text(record));
                 }
             }
+            // It changes with nearly every step. The cases that are about it expect its values.
+            "timeSpent" => {}
             "incidents" => {
                 fields.insert(key.clone(), format!("{} open", items.len()));
             }

@@ -16,7 +16,7 @@ use crate::pass::inputs::Inputs;
 use crate::pass::job_updates::{JobUpdate, job_updates};
 use crate::pass::pending::{Pending, Wait};
 use crate::pass::state::{IndexJob, Stored};
-use crate::pass::{order, sweeps};
+use crate::pass::{incidents, nodes, order, sweeps};
 use crate::{JobEdit, NewJob, Origin, Request, Resume};
 
 pub(super) fn start_jobs<'a>(
@@ -38,7 +38,8 @@ pub(super) fn start_jobs<'a>(
         }
         let may_resume = blocker.is_none() && starts == Starts::Allowed;
         update_jobs(inputs, state, gangs, position, may_resume, requests, pending);
-        if blocker.is_none() && due_indexes(inputs, state, position).next().is_some() {
+        let is_held = blocker.is_some() || incidents::is_clearing_up(inputs, state, position);
+        if !is_held && due_indexes(inputs, state, position).next().is_some() {
             with_due_indexes.push(position);
         }
     }
@@ -97,7 +98,7 @@ fn job_builder(
         replicated_job: state.replicated_jobs[position].spec.clone(),
         position,
         execution_attempt: execution_attempt.filter(|_| features.execution_attempts),
-        avoided_nodes: status.avoided_nodes.clone(),
+        avoided_nodes: nodes::avoided(inputs),
         always_label_job_attempt: features.restart_job,
         copy_resources: features.mutable_pod_resources,
         gang_links: gangs.links(position),

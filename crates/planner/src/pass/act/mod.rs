@@ -2,6 +2,8 @@
 
 mod create;
 mod gangs;
+mod kept_pods;
+mod lost_pods;
 mod owned;
 mod patches;
 mod refused_pods;
@@ -13,6 +15,7 @@ use std::collections::BTreeSet;
 use self::requests::Requests;
 pub(crate) use self::requests::{CREATE_LIMIT_AFTER_REFUSAL, MAX_REQUESTS};
 use super::decide::{Read, Starts};
+use super::incidents;
 use super::inputs::Inputs;
 use super::pending::{Pending, Wait};
 use super::state::Stored;
@@ -40,14 +43,17 @@ pub(super) fn act<'a>(
     for read in reads {
         requests.add(read.into());
     }
-    if inputs.is_finished() {
-        teardown::delete_unfinished_jobs(state, &mut requests);
+    let held = kept_pods::keep_and_expire(inputs, &mut requests);
+    let is_stopping = incidents::stops_all_jobs(inputs);
+    if is_stopping {
+        teardown::delete_unfinished_jobs(state, &held, &mut requests);
     } else {
         patches::suspend_jobs(inputs, state, &mut requests);
     }
-    teardown::tear_down(inputs, state, &mut requests, &mut pending);
+    teardown::tear_down(inputs, state, &held, &mut requests, &mut pending);
+    lost_pods::delete_by_force(inputs, state, &mut requests, &mut pending);
     let gangs = gangs::maintain(inputs, state, &mut requests, &mut pending);
-    if !inputs.is_finished() {
+    if !is_stopping {
         create::start_jobs(inputs, state, starts, &gangs, &mut requests, &mut pending);
         refused_pods::look_for_refusals(inputs, state, &mut requests, &mut pending);
     }

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use jobset_api::RestartStrategy;
 use jobset_retry::Outcome;
 
+use super::kept_pods::HeldJobs;
 use super::requests::{Requests, Try};
 use crate::cache::{CachedJob, CachedPod, DeletedByUs, StoppedByUs};
+use crate::pass::incidents;
 use crate::pass::inputs::Inputs;
 use crate::pass::pending::{Pending, Wait};
 use crate::pass::stale::{StalePods, stale_pods};
@@ -24,11 +26,11 @@ const SUSPEND_PATIENCE_SECONDS: i64 = 30;
 /// How soon pods are listed again when the list showed old ones that the watch has not.
 const LIST_AGAIN_SECONDS: i64 = 2;
 
-/// Deletes the Jobs of a finished set that are not about to end by themselves.
-pub(super) fn delete_unfinished_jobs(state: &Stored<'_>, requests: &mut Requests<'_>) {
+/// Deletes the Jobs of a finished or failing set that are not about to end by themselves.
+pub(super) fn delete_unfinished_jobs(state: &Stored<'_>, held: &HeldJobs<'_>, requests: &mut Requests<'_>) {
     let not_failed = state.current_jobs().filter(|(slot, ..)| state.outcome(*slot) != Outcome::Failed);
     for cached in not_failed.map(|(.., cached)| cached).chain(state.strays.iter().copied()) {
-        if cached.job.end.is_none() && !cached.job.terminating {
+        if cached.job.end.is_none() && !cached.job.terminating && !held.contains(&cached.job.id.uid) {
             requests.add(Request::DeleteJob(cached.job.id.clone()));
         }
     }
@@ -37,10 +39,13 @@ pub(super) fn delete_unfinished_jobs(state: &Stored<'_>, requests: &mut Requests
 pub(super) fn tear_down<'a>(
     inputs: &Inputs<'a>,
     state: &Stored<'a>,
+    held: &HeldJobs<'_>,
     requests: &mut Requests<'a>,
     pending: &mut Pending<'a>,
 ) {
-    for cached in state.stale.iter().filter(|cached| !cached.job.terminating) {
+    for cached in
+        state.stale.iter().filter(|cached| !cached.job.terminating && !held.contains(&cached.job.id.uid))
+    {
         let slot = cached.job.origin.as_ref().and_then(|origin| state.slot(origin));
         // Kueue would resume a Job that it has admitted.
         let is_queued = slot.is_some_and(|slot| state.replicated_jobs[slot.entry].queued_by_job);
@@ -103,7 +108,11 @@ fn remove_pods(inputs: &Inputs<'_>, stale: &[StalePods<'_>], requests: &mut Requ
     let (mut batch, mut batch_pods, mut drained) = (Vec::new(), 0, Vec::new());
     for (cached, pods) in &deleted_jobs {
         let uid = &cached.job.id.uid;
-        let to_delete = pods.present.values().filter(|pod| pod.pod.selectable && needs_deleting(pod)).count();
+        let to_delete = pods
+            .present
+            .values()
+            .filter(|pod| pod.pod.selectable && !pod.kept && needs_deleting(pod))
+            .count();
         if to_delete > 0 && !shared_labels.contains(uid) {
             batch.push(uid.clone());
             batch_pods += to_delete;
@@ -133,7 +142,7 @@ fn remove_pods(inputs: &Inputs<'_>, stale: &[StalePods<'_>], requests: &mut Requ
 /// A pod whose Job was deleted with no propagation runs on, and nothing else would ever stop it.
 /// It is left alone for as long as its attempt runs.
 fn delete_orphans(inputs: &Inputs<'_>, stale: &[StalePods<'_>], requests: &mut Requests<'_>) {
-    let groups: Vec<_> = if inputs.is_finished() || inputs.is_suspended() {
+    let groups: Vec<_> = if incidents::stops_all_jobs(inputs) || inputs.is_suspended() {
         inputs.children.pods.iter().collect()
     } else {
         stale.iter().map(|old| (old.job_uid, old.pods)).collect()

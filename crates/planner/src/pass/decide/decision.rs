@@ -1,17 +1,18 @@
 //! What deciding returns.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use jobset_api::Phase;
-use jobset_retry::Ledger;
+use jobset_retry::{Ledger, Slot};
 
 use crate::conditions::RESTARTING;
 use crate::pass::draft::Draft;
 use crate::pass::inputs::Inputs;
 use crate::pass::pending::Pending;
 use crate::pass::state::{SetState, Stored};
-use crate::{JobRef, Request, Verdict};
+use crate::{JobRef, Request, Uid, Verdict};
 
 pub(in crate::pass) struct Decision<'s, 'a> {
     /// The stored state, until a verdict changes it.
@@ -23,6 +24,9 @@ pub(in crate::pass) struct Decision<'s, 'a> {
     pub(in crate::pass) starts: Starts,
     pub(in crate::pass) reads: Vec<Read>,
     pub(in crate::pass) pending: Pending<'a>,
+    /// The indexes whose Job has succeeded by Kubernetes' rules, and perhaps not by ours.
+    pub(super) doubted: HashSet<Slot>,
+    pub(in crate::pass) evidence_needed: Option<HashSet<Uid>>,
 }
 
 /// Whether Jobs may be created and resumed. They may not while a failure has no verdict yet.
@@ -59,6 +63,8 @@ impl<'s, 'a> Decision<'s, 'a> {
             starts: Starts::Allowed,
             reads: Vec::new(),
             pending: Pending::default(),
+            doubted: HashSet::new(),
+            evidence_needed: None,
         }
     }
 
@@ -84,10 +90,7 @@ impl<'s, 'a> Decision<'s, 'a> {
 
     /// Notes a restart of the whole set in its conditions and clocks.
     pub(super) fn note_set_restart(&mut self, inputs: &Inputs<'_>, reason: &str, message: &str) {
-        // The schema restricts a reason, and a set stored without admission can name a rule anything.
-        let allowed = reason.chars().filter(|c| c.is_ascii_alphanumeric() || "_,:".contains(*c));
-        let reason: String = allowed.take(256).collect();
-        self.draft.set_condition(RESTARTING, true, reason.trim_end_matches([',', ':']), message);
+        self.draft.set_condition(RESTARTING, true, reason, message);
         let now = self.draft.time();
         let status = &mut self.draft.status;
         if let Some(start_time) = &mut status.start_time {

@@ -6,13 +6,20 @@ use jiff::{SignedDuration, Timestamp};
 use jobset_policy::PodEvidence;
 
 use crate::cache::JobPods;
-use crate::{Pod, PodPhase};
+use crate::{Obstacle, Pod, PodPhase};
 
 /// How long the Job controller may take to count a container's restart, with room for two clocks.
-const REACTION: SignedDuration = SignedDuration::from_mins(5);
+pub(super) const REACTION: SignedDuration = SignedDuration::from_mins(5);
 
 /// The latest failure at each pod index that has not run healthily since, earliest first.
-pub(super) fn gather(pods: &JobPods, job_reason: &str, failed_at: Timestamp) -> Vec<PodEvidence> {
+pub(super) fn gather<'a>(
+    pods: &'a JobPods,
+    job_reason: &str,
+    failed_at: Timestamp,
+) -> Vec<(&'a Pod, PodEvidence)> {
+    if pods.with_deleted().all(|pod| pod.failure.is_none()) {
+        return Vec::new();
+    }
     let mut by_index: BTreeMap<Option<u32>, Vec<&Pod>> = BTreeMap::new();
     for pod in pods.with_deleted() {
         by_index.entry(pod.index).or_default().push(pod);
@@ -49,39 +56,67 @@ pub(super) fn gather(pods: &JobPods, job_reason: &str, failed_at: Timestamp) -> 
     let counts =
         |since| job_reason == "BackoffLimitExceeded" && Some(since) >= last_fatal_exit && recent(since);
 
-    let mut evidence: Vec<_> = failed.into_iter().map(|(_, failure)| failure.clone()).collect();
-    evidence.retain_mut(|pod| {
+    let mut evidence: Vec<_> = failed.into_iter().map(|(pod, failure)| (pod, failure.clone())).collect();
+    evidence.retain_mut(|(_, pod)| {
         pod.exits.retain(|exit| exit.running_since.is_none_or(counts));
         !pod.exits.is_empty() || pod.disruption.is_some() || pod.obstacle.is_some()
     });
-    evidence.sort_by(|a, b| {
+    evidence.sort_by(|(_, a), (_, b)| {
         (a.time, a.disruption.is_none(), &a.pod).cmp(&(b.time, b.disruption.is_none(), &b.pod))
     });
     evidence
 }
 
-/// Adds the pods that cannot start, and returns what the first of them says.
-pub(super) fn add_obstacles(
-    pods: &JobPods,
-    evidence: &mut Vec<PodEvidence>,
-    time: Timestamp,
-) -> Option<String> {
+/// Tells the pods that a later one has replaced and that are therefore no cause.
+pub(super) struct Replacements(BTreeMap<Option<u32>, Timestamp>);
+
+impl Replacements {
+    pub(super) fn of(pods: &JobPods) -> Self {
+        let mut latest = BTreeMap::new();
+        for pod in pods.with_deleted().filter(|pod| pod.ran) {
+            let created = latest.entry(pod.index).or_insert(pod.created);
+            *created = pod.created.max(*created);
+        }
+        Self(latest)
+    }
+
+    /// Whether its index has run healthily since its trouble at `time`.
+    pub(super) fn has_replaced(&self, pod: &Pod, time: Timestamp) -> bool {
+        let since = if pod.index.is_some() { pod.created } else { time.max(pod.created) };
+        self.0.get(&pod.index).is_some_and(|created| *created > since)
+    }
+}
+
+/// The pods that cannot start, the most telling first.
+pub(super) fn stuck_pods(pods: &JobPods) -> Vec<(&Pod, &Obstacle)> {
     let live = pods.existing().filter(|pod| pod.is_live());
     let mut stuck: Vec<_> = live.filter_map(|pod| Some((pod, pod.obstacle.as_deref()?))).collect();
     stuck.sort_by_key(|(pod, obstacle)| (obstacle.is_routine(), pod.index, &pod.id.name));
+    stuck
+}
+
+/// Adds the pods that cannot start.
+pub(super) fn add_obstacles<'a>(
+    pods: &'a JobPods,
+    evidence: &mut Vec<(&'a Pod, PodEvidence)>,
+    time: Timestamp,
+) {
     let failed = evidence.len();
-    for (pod, obstacle) in &stuck {
+    for (pod, obstacle) in stuck_pods(pods) {
         let obstacle = Some(obstacle.reason.clone());
-        match evidence[..failed].iter_mut().find(|known| known.pod == *pod.id.name) {
-            Some(known) => known.obstacle = obstacle,
-            None => evidence.push(PodEvidence {
-                pod: pod.id.name.to_string(),
-                node: pod.node.as_deref().map(Into::into),
-                time,
-                obstacle,
-                ..PodEvidence::default()
-            }),
+        match evidence[..failed].iter_mut().find(|(known, _)| known.id == pod.id) {
+            Some((_, known)) => known.obstacle = obstacle,
+            None => evidence.push((pod, PodEvidence { obstacle, ..bare(pod, time) })),
         }
     }
-    stuck.first().map(|(_, obstacle)| obstacle.message.clone()).filter(|message| !message.is_empty())
+}
+
+/// Evidence that says no more than which pod, where and when.
+pub(super) fn bare(pod: &Pod, time: Timestamp) -> PodEvidence {
+    PodEvidence {
+        pod: pod.id.name.to_string(),
+        node: pod.node.as_deref().map(Into::into),
+        time,
+        ..PodEvidence::default()
+    }
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use jobset_api::{Action, FailureRecord, Rule, Scope};
-use jobset_retry::{Limit, Outcome, Ruling, write_ranges};
+use jobset_retry::{Limit, Outcome, Ruling, Streak, write_ranges};
 
 use crate::pass::state::SetState;
 use crate::text::{MAX_NOTE, counted, plain};
@@ -10,6 +10,28 @@ use crate::text::{MAX_NOTE, counted, plain};
 /// A set stored without admission may have unnamed rules.
 pub(super) fn rule_name(position: usize, rule: &Rule) -> String {
     if rule.name.is_empty() { format!("rules[{position}]") } else { plain(&rule.name, 128) }
+}
+
+/// The reason of the condition `RestartingJobSet`. Its schema allows only some characters, and a set
+/// stored without admission can name a rule anything.
+pub(super) fn restart_reason(rule: Option<&Rule>) -> String {
+    let Some(rule) = rule else { return "DefaultFailurePolicy".into() };
+    let allowed = rule.name.chars().filter(|c| c.is_ascii_alphanumeric() || "_,:".contains(*c));
+    let reason: String = "FailurePolicy_".chars().chain(allowed).take(256).collect();
+    reason.trim_end_matches([',', ':']).into()
+}
+
+/// What a restart replaces, and when the new Jobs start.
+pub(super) fn restart(scope: Scope, streak: Streak, replicated_job: &str, now: Timestamp) -> String {
+    let what = match scope {
+        Scope::Set => "the whole set restarts".into(),
+        Scope::Entry => format!("the Jobs of {replicated_job} restart"),
+        Scope::Index => "this Job restarts".into(),
+    };
+    match streak.not_before().duration_since(now).as_secs_f64().round() {
+        ..=0.0 => format!("{what} at once"),
+        seconds => format!("{what} in {seconds}s, after {} in a row", counted(streak.count(), "failure")),
+    }
 }
 
 /// What went wrong, as a sentence.
@@ -79,15 +101,7 @@ pub(super) fn decision(
             format!("{basis}, but {}: this index has failed for good.", limit_reached(limit))
         }
         Ruling::Restart { streak, balance } => {
-            let what = match action.scope() {
-                Scope::Set => "the whole set restarts".into(),
-                Scope::Entry => format!("the Jobs of {replicated_job} restart"),
-                Scope::Index => "this Job restarts".into(),
-            };
-            let when = match streak.not_before().duration_since(now).as_secs_f64().round() {
-                ..=0.0 => "at once".into(),
-                seconds => format!("in {seconds}s, after {} in a row", counted(streak.count(), "failure")),
-            };
+            let restart = restart(action.scope(), streak, replicated_job, now);
             let budget = if balance.per_index { "maxRestartsPerIndex" } else { "maxRestarts" };
             let left = format!("{} of {} left in {budget}", balance.left, balance.of);
             let cost = match (action.is_charged(), balance.of) {
@@ -95,7 +109,7 @@ pub(super) fn decision(
                 (false, 0) => "free".into(),
                 (false, _) => format!("free; {left}"),
             };
-            format!("{basis}: {what} {when} ({cost}).")
+            format!("{basis}: {restart} ({cost}).")
         }
     }
 }

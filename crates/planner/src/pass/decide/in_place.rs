@@ -116,7 +116,7 @@ fn fail_for_restarts(inputs: &Inputs<'_>, decision: &mut Decision<'_, '_>, job: 
     let time = culprit.map_or(inputs.now, |(failure, _)| failure.time);
     let event = if pod.restarts == 0 { "took the place of another" } else { "restarted" };
     let mut cause = format!("Pod {} {event}", pod.id.name);
-    let mut record = history::record(job, time, "InPlaceRestart", &cause, culprit);
+    let mut record = history::record(&job.id.name, Some(job), time, "InPlaceRestart", &cause, culprit);
     record.action = Action::FailJobSet.to_string();
 
     if let Some(node) = &pod.node {

@@ -1,15 +1,21 @@
 //! Deciding what the set's Jobs mean for it: verdicts, and its end. Nothing here can write to a child.
 
+mod avoid;
+mod cause;
 mod charge;
 mod clock;
 mod decision;
 mod evidence;
 mod explain;
 mod failures;
+mod false_success;
 mod history;
 mod in_place;
+mod incident;
+mod keep;
 mod outcome;
 mod steering;
+mod verdict;
 
 use jobset_api::{JobSetStatus, Phase};
 use jobset_policy::Matcher;
@@ -31,9 +37,11 @@ pub(super) fn decide<'s, 'a>(
         decide_unfinished(inputs, &mut decision, matcher);
     }
     if decision.is_finished() {
+        incident::close_all(inputs, &mut decision);
         outcome::record_last_outcomes(inputs, &mut decision);
         *matcher = Matcher::default();
     }
+    keep::expire(inputs, &mut decision);
     decision
 }
 
@@ -43,6 +51,8 @@ type Step = for<'a> fn(&Inputs<'a>, &mut Decision<'_, 'a>);
 fn decide_unfinished<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>, matcher: &mut Matcher) {
     // A retry that arrives with the last success must keep the set open.
     steering::apply_retries(inputs, decision);
+    matcher.begin_pass();
+    let false_successes = false_success::find(inputs, decision, matcher);
     // Success comes first, so that workers that die because their launcher has finished do no harm.
     outcome::complete_if_succeeded(inputs, decision);
     if !decision.is_finished() {
@@ -52,12 +62,13 @@ fn decide_unfinished<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>, m
         clock::fail_if_past_deadline(inputs, decision);
     }
     if !decision.is_finished() {
-        failures::judge_failures(inputs, decision, matcher);
+        incident::judge(inputs, decision, matcher, false_successes);
     }
-    let after_verdicts: [Step; 5] = [
+    let after_verdicts: [Step; 6] = [
         outcome::fail_if_too_many_failed,
         outcome::complete_if_succeeded,
         outcome::fail_if_success_unreachable,
+        avoid::update_nodes,
         in_place::advance_barrier,
         in_place::exempt_attempt_of_new_pods,
     ];
@@ -84,6 +95,7 @@ pub(super) fn end_for_size<'s, 'a>(
             item.index_state.clear();
         }
     }
+    decision.draft.extensions.incidents.clear();
     if let Some((phase, Some(end))) = conditions::terminal(wanted) {
         decision.finish(phase, &end.reason, &end.message);
     } else {

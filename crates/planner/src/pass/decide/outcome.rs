@@ -9,8 +9,8 @@ use super::{evidence, history};
 use crate::JobEnd;
 use crate::cache::CachedJob;
 use crate::pass::inputs::Inputs;
-use crate::pass::order;
 use crate::pass::state::SetState;
+use crate::pass::{incidents, order};
 use crate::text::counted;
 
 /// Records every outcome that is certain, since no verdict follows in a finished set. The write that
@@ -39,8 +39,15 @@ fn unjudged_cause(inputs: &Inputs<'_>, cached: &CachedJob) -> Option<FailureReco
     let time = failure.time.unwrap_or(inputs.now);
     let pods = inputs.children.pods.get(&cached.job.id.uid);
     let evidence = pods.map(|pods| evidence::gather(pods, &failure.reason, time)).unwrap_or_default();
-    let culprit = evidence.first().map(|pod| (pod, Some(0)));
-    Some(history::record(&cached.job, time, &failure.reason, &failure.message, culprit))
+    let culprit = evidence.first().map(|(_, failure)| (failure, Some(0)));
+    Some(history::record(
+        &cached.job.id.name,
+        Some(&cached.job),
+        time,
+        &failure.reason,
+        &failure.message,
+        culprit,
+    ))
 }
 
 /// The positions of the replicated Jobs that count, and how many of their Jobs must succeed.
@@ -64,12 +71,17 @@ fn success_targets(inputs: &Inputs<'_>, state: &SetState<'_>) -> (Vec<usize>, Su
 }
 
 pub(super) fn complete_if_succeeded<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>) {
+    // The Jobs of a failing set have been told to stop, and may answer that with exit 0.
+    if incidents::set_is_failing(&decision.draft.extensions.incidents) {
+        return;
+    }
     let state = &*decision.state;
     let accounts = &state.ledger.entries;
     // For this verdict `SuccessCriteriaMet` is enough.
     let mut succeeding = vec![0; accounts.len()];
     for (slot, cached) in &state.unrecorded {
-        succeeding[slot.entry] += u32::from(cached.job.has_succeeded() && state.is_open(*slot));
+        succeeding[slot.entry] +=
+            u32::from(cached.job.has_succeeded() && state.is_open(*slot) && !decision.doubted.contains(slot));
     }
     let succeeded = |position: usize| accounts[position].completed() + succeeding[position];
     let left = |position: usize| accounts[position].open() - succeeding[position];
@@ -129,7 +141,11 @@ pub(super) fn fail_if_success_unreachable<'a>(inputs: &Inputs<'a>, decision: &mu
         let is_running = state.replicated_jobs[*position].counts.running > 0;
         state.ledger.entries[*position].open() > 0 && (is_running || !blocked[*position])
     };
-    if decision.starts != Starts::Allowed || success_targets(inputs, state).0.iter().any(can_go_on) {
+    let is_failing = incidents::set_is_failing(&decision.draft.extensions.incidents);
+    if decision.starts != Starts::Allowed
+        || is_failing
+        || success_targets(inputs, state).0.iter().any(can_go_on)
+    {
         return;
     }
     let (position, why) = match positions.clone().find(|position| state.is_past_tolerance(*position)) {

@@ -87,6 +87,7 @@ fn restart_once<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>, value:
             plain(value, MAX_QUOTE)
         );
         decision.note_set_restart(inputs, "RestartRequested", &message);
+        decision.draft.note_restart(Some(inputs.now));
     }
     decision.ledger_changed(inputs);
 }

@@ -1,11 +1,12 @@
 //! `status.message`: the one thing that the set is most waiting for, in words.
 
 use jiff::Timestamp;
-use jobset_api::{DependencyStatus, JobSetStatus, Phase, Placement, names};
+use jobset_api::{DependencyStatus, JobSetStatus, Phase, Placement, Scope, names};
 use jobset_retry::{Slot, Streak};
 
 use crate::pass::decide::describe_failed_indexes;
 use crate::pass::inputs::Inputs;
+use crate::pass::nodes;
 use crate::pass::order::Blocker;
 use crate::pass::pending::{GangWait, Wait};
 use crate::pass::state::SetState;
@@ -83,10 +84,37 @@ fn describe(inputs: &Inputs<'_>, state: &SetState<'_>, wait: &Wait<'_>) -> Strin
             and_more(total),
         ),
         Wait::OverdueStalePod { pod, total } => overdue_stale_pod(inputs, pod, total),
+        Wait::Evidence { pod, total, ref job, failing } => {
+            let stake = match failing {
+                None => "Its restart is charged then",
+                Some(Scope::Index) => "It fails for good then, unless the cause has a restart left",
+                Some(Scope::Entry | Scope::Set) => "The set fails then, unless the cause has a restart left",
+            };
+            format!(
+                "Job {job} has failed; waiting for pod {}{} to stop, to learn the cause. {stake}",
+                pod.id.name,
+                and_more(total)
+            )
+        }
+        Wait::LostNode { pod, total } => lost_node(inputs, pod, total),
         Wait::PodList { job } => format!("Job {job} has failed, and its pods cannot be listed to learn why"),
         Wait::WriteFailure(message) => message.into(),
         Wait::Gang(ref wait) => gang(wait),
     }
+}
+
+fn lost_node(inputs: &Inputs<'_>, pod: &Pod, total: usize) -> String {
+    let remedy = match nodes::after_seconds(inputs) {
+        Some(_) if inputs.cluster.has_outage() => {
+            "most nodes are, so the fault is probably the control plane's, and no pod is failed or deleted by force".into()
+        }
+        Some(seconds) => format!("nodeFailurePolicy deletes the pod by force {seconds}s after that"),
+        None if pod.deletion.is_some() => {
+            "if it does not come back, delete the pod by force, or set nodeFailurePolicy to have that done".into()
+        }
+        None => "set nodeFailurePolicy to recover without it".into(),
+    };
+    format!("Node {} of pod {}{} is lost; {remedy}", pod.node_name(), pod.id.name, and_more(total))
 }
 
 fn gang(wait: &GangWait) -> String {
@@ -169,6 +197,10 @@ fn stuck_pod(
         "cannot be scheduled".into()
     };
     let mut text = format!("Pod {}{} {trouble} ({})", pod.id.name, and_more(total), obstacle.reason);
+    let avoided = nodes::avoided(inputs);
+    if let Some(first) = avoided.first().filter(|_| obstacle.reason == "Unschedulable") {
+        text += &format!(" while the set avoids node {first}{}", and_more(avoided.len()));
+    }
     if !obstacle.message.is_empty() {
         text += &format!(": {}", obstacle.message);
     }

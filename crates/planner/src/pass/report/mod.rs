@@ -3,18 +3,20 @@
 mod counts;
 mod message;
 mod sweeps;
+mod time_spent;
 mod waits;
 mod warnings;
 
-use jobset_api::Phase;
+use jobset_api::{Phase, TimeState};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
+use self::time_spent::Progress;
 pub(super) use self::waits::stuck_pods;
 use super::decide::{Decision, Starts};
 use super::draft::Draft;
 use super::inputs::Inputs;
-use super::order;
 use super::state::{SetState, Stored};
+use super::{incidents, order};
 use crate::Event;
 use crate::conditions::{
     self, COMPLETED, FAILED, RESTARTING, STARTUP_COMPLETED, STARTUP_IN_PROGRESS, SUSPENDED,
@@ -23,6 +25,8 @@ use crate::conditions::{
 pub(super) struct Report {
     pub(super) all_ready: bool,
     pub(super) warnings: Vec<Event>,
+    /// The state that has ended, and how many seconds it lasted.
+    pub(super) time_spent: Option<(TimeState, u64)>,
 }
 
 pub(super) fn report<'a>(
@@ -34,7 +38,9 @@ pub(super) fn report<'a>(
     state.ledger.write(&inputs.set.spec, &mut draft.status, inputs.now);
     counts::write(inputs, state, draft);
     sweeps::write(inputs, state, draft);
-    let all_ready = !inputs.is_suspended() && state.unready() == 0 && *starts == Starts::Allowed;
+    let is_failing = incidents::set_is_failing(&draft.extensions.incidents);
+    let all_ready =
+        !inputs.is_suspended() && state.unready() == 0 && *starts == Starts::Allowed && !is_failing;
 
     let phase = if let Some((phase, condition)) = conditions::terminal(&draft.status) {
         let time = condition.map(|condition| condition.last_transition_time.clone());
@@ -49,12 +55,19 @@ pub(super) fn report<'a>(
             pending.set_timer(time);
         }
         update_conditions(inputs, state, draft, all_ready);
-        let job_ended = stored.has_new_success || !decision.verdicts.is_empty();
+        let job_ended = stored.has_new_success || draft.restart.is_some() || !decision.verdicts.is_empty();
         let phase = unfinished_phase(inputs, state, draft, all_ready, job_ended);
         pending.merge(waits::find(inputs, state, phase, next_restart));
         phase
     };
     draft.status.phase = Some(phase);
+    let progress = Progress {
+        all_ready,
+        job_succeeded: stored.has_new_success,
+        at_barrier: pending.is_at_barrier(),
+        is_failing,
+    };
+    let time_spent = time_spent::update(inputs, draft, progress);
 
     let warnings = warnings::find(inputs, state, &stored.damage, draft.is_finished());
     draft.status.message = message::compose(inputs, state, &draft.status, &warnings, pending.most_telling());
@@ -64,7 +77,7 @@ pub(super) fn report<'a>(
             condition.observed_generation = inputs.set.metadata.generation;
         }
     }
-    Report { all_ready, warnings }
+    Report { all_ready, warnings, time_spent }
 }
 
 fn update_conditions(inputs: &Inputs<'_>, state: &SetState<'_>, draft: &mut Draft, all_ready: bool) {

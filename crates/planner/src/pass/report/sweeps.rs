@@ -1,7 +1,6 @@
 //! `status.sweeps` and `status.failureSummary`.
 
-use jobset_api::{FailureRecord, names};
-use jobset_retry::{IndexState, Slot, write_ranges};
+use jobset_retry::{IndexState, write_ranges};
 
 use crate::Event;
 use crate::pass::draft::Draft;
@@ -52,18 +51,11 @@ fn write_failure_summary(inputs: &Inputs<'_>, state: &SetState<'_>, draft: &mut 
     let mut causes = std::mem::take(&mut draft.causes);
     if stored.is_none() {
         // 0.1.0 kept no summary, but its latest records still tell some causes.
-        causes
-            .extend(draft.status.failures.iter().rev().filter_map(|record| with_slot(inputs, state, record)));
+        let records = draft.status.failures.iter().rev();
+        causes.extend(
+            records.filter_map(|record| Some((state.slot_named(inputs.name, &record.job)?, record.clone()))),
+        );
     }
     draft.extensions.failure_summary =
         state.ledger.summarize_failures(&inputs.set.spec, stored.as_ref(), &causes);
-}
-
-fn with_slot(
-    inputs: &Inputs<'_>,
-    state: &SetState<'_>,
-    record: &FailureRecord,
-) -> Option<(Slot, FailureRecord)> {
-    let (replicated_job, index) = names::split_job(inputs.name, &record.job)?;
-    Some((state.slot_at(state.position(replicated_job)?, index)?, record.clone()))
 }

@@ -6,10 +6,10 @@ use jobset_retry::Slot;
 
 use crate::pass::inputs::Inputs;
 use crate::pass::job_updates::KUBELET_REPORT_SECONDS;
-use crate::pass::order;
 use crate::pass::pending::{Pending, Wait};
 use crate::pass::stale::stale_pods;
 use crate::pass::state::SetState;
+use crate::pass::{nodes, order};
 use crate::time::after;
 use crate::{Deletion, Obstacle, Pod, PodPhase};
 
@@ -28,6 +28,7 @@ pub(super) fn find<'a>(
     }
     if !inputs.children.pods.is_empty() {
         find_overdue_pods(inputs, state, &mut pending);
+        find_lost_pods(inputs, &mut pending);
     }
     if inputs.is_suspended() {
         pending.wait_for(if phase == Phase::Suspended { Wait::Resume } else { Wait::JobsToSuspend });
@@ -92,6 +93,13 @@ fn find_troubled_pods<'a>(inputs: &Inputs<'a>, state: &SetState<'a>, pending: &m
         live_pods(inputs, state).filter(|(_, pod)| pod.exit_while_others_run().is_some()).collect();
     if let Some((_, pod)) = exited.iter().min_by_key(|(slot, pod)| (*slot, pod.index, &pod.id.name)) {
         pending.wait_for(Wait::ExitedContainer { pod, total: exited.len() });
+    }
+}
+
+fn find_lost_pods<'a>(inputs: &Inputs<'a>, pending: &mut Pending<'a>) {
+    let lost: Vec<_> = nodes::pods_on_lost_nodes(inputs).map(|(_, cached)| &cached.pod).collect();
+    if let Some(pod) = lost.iter().min_by_key(|pod| &pod.id.name) {
+        pending.wait_for(Wait::LostNode { pod, total: lost.len() });
     }
 }
 

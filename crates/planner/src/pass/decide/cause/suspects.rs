@@ -1,0 +1,247 @@
+//! What each pod in an incident's scope says against itself.
+
+use jiff::{SignedDuration, Timestamp};
+use jobset_api::CauseKind;
+use jobset_api::pod_reasons::{DELETED, NODE_LOST};
+use jobset_policy::{Exit, PodEvidence};
+
+use super::{Member, Timeline};
+use crate::cache::JobPods;
+use crate::observed::PodEnd;
+use crate::pass::decide::evidence::{self, REACTION, Replacements};
+use crate::pass::decide::failures::STARTUP_REASON;
+use crate::pass::inputs::Inputs;
+use crate::pass::nodes;
+use crate::{Job, Pod, PodPhase};
+
+/// A node's clock dates an exit, and the API server's a deletion.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
+
+/// Lower codes are what any program that loses its peers gives, and higher ones come from shells and signals.
+const LATE_EXIT_CODES: std::ops::RangeInclusive<i32> = 3..=125;
+
+pub(super) struct Suspect<'a> {
+    pub(super) kind: CauseKind,
+    pub(super) pod: &'a Pod,
+    /// Its time is when the fault began.
+    pub(super) evidence: PodEvidence,
+    /// The positions in `failureReasons` of its node's faults.
+    pub(super) faults: Vec<usize>,
+    /// Further pod reasons that rules can match.
+    pub(super) reasons: Vec<String>,
+    /// It exited after it was told to stop, so it counts only under a rule that names the code and fails.
+    pub(super) is_late: bool,
+}
+
+impl<'a> Suspect<'a> {
+    fn new(kind: CauseKind, pod: &'a Pod, evidence: PodEvidence) -> Self {
+        Self { kind, pod, evidence, faults: Vec::new(), reasons: Vec::new(), is_late: false }
+    }
+
+    /// Orders the faults of one second.
+    pub(super) fn version(&self) -> u64 {
+        let end = self.pod.end.as_deref();
+        let version = if self.kind == CauseKind::Deletion {
+            end.and_then(|end| end.deleted_version)
+        } else {
+            end.and_then(|end| end.failed_version)
+        };
+        version.unwrap_or(u64::MAX)
+    }
+}
+
+/// The pods of one Job that have failed by themselves, each with the time at which its trouble began.
+pub(super) fn failed_pods<'a>(member: &Member<'a>, now: Timestamp) -> Vec<(&'a Pod, PodEvidence)> {
+    let Some(pods) = member.pods else { return Vec::new() };
+    let (reason, time) = member.why.as_ref().map_or(("", now), |why| (why.reason, why.time));
+    let mut failed = evidence::gather(pods, reason, time);
+    if reason == STARTUP_REASON {
+        evidence::add_obstacles(pods, &mut failed, time);
+    }
+    for (pod, failure) in &mut failed {
+        let disrupted_at =
+            pod.end.as_ref().and_then(|end| end.disrupted_at).filter(|_| failure.disruption.is_some());
+        let first_sign = failure.exits.iter().map(|exit| exit.time).chain(disrupted_at).min();
+        failure.time = first_sign.unwrap_or(failure.time);
+    }
+    failed
+}
+
+/// `failed` is what [`failed_pods`] has returned for this Job.
+pub(super) fn of_job<'a>(
+    inputs: &Inputs<'_>,
+    member: &Member<'a>,
+    failed: Vec<(&'a Pod, PodEvidence)>,
+    timeline: &Timeline,
+) -> Vec<Suspect<'a>> {
+    let Some(pods) = member.pods else { return Vec::new() };
+    let job = member.job.map(|cached| &cached.job);
+    // A Job keeps the pods of the indexes that it has finished with, however long ago.
+    let is_settled = |pod: &Pod| {
+        member.why.is_none()
+            && (pod.phase == PodPhase::Succeeded || job.is_some_and(|job| job.failed_pod_indexes > 0))
+    };
+    let recent = failed.into_iter().filter(|(pod, failure)| {
+        !is_settled(pod) || timeline.first_failure.duration_since(failure.time) <= REACTION
+    });
+    let mut suspects: Vec<_> =
+        recent.filter_map(|(pod, failure)| by_failure(pod, failure, timeline)).collect();
+
+    let mut others = Vec::new();
+    let any_trouble = nodes::any_trouble(inputs);
+    for pod in pods.with_deleted() {
+        others.extend(any_trouble.then(|| by_node(inputs, pod)).flatten());
+        others.extend(by_kubelet_reason(pod, timeline));
+        others.extend(job.and_then(|job| by_deletion(member, job, pod, timeline)));
+    }
+    drop_replaced(pods, &mut others);
+    suspects.extend(others);
+    suspects
+}
+
+fn drop_replaced(pods: &JobPods, suspects: &mut Vec<Suspect<'_>>) {
+    if !suspects.is_empty() {
+        let replacements = Replacements::of(pods);
+        suspects.retain(|suspect| !replacements.has_replaced(suspect.pod, suspect.evidence.time));
+    }
+}
+
+fn by_node<'a>(inputs: &Inputs<'_>, pod: &'a Pod) -> Option<Suspect<'a>> {
+    let ended_at = match (pod.end.as_deref().and_then(|end| end.ended_at), pod.phase) {
+        (Some(time), _) => time,
+        (None, PodPhase::Live) => Timestamp::MAX,
+        // The pod garbage collector fails the pods of a deleted Node, and ends none of their containers.
+        (None, PodPhase::Failed) => pod.failure.as_ref().map_or(Timestamp::MAX, |failure| failure.time),
+        (None, PodPhase::Succeeded) => return None,
+    };
+    let lost = nodes::lost_since(inputs, pod).filter(|since| *since <= ended_at);
+    let faults: Vec<_> = nodes::faults(inputs, pod).filter(|(_, since)| *since <= ended_at).collect();
+    let since = faults.iter().map(|(_, since)| *since).chain(lost).min()?;
+    let name =
+        faults.first().map_or(NODE_LOST, |(position, _)| &inputs.extensions.failure_reasons[*position].name);
+    let evidence =
+        PodEvidence { disruption: Some(name.into()), ..evidence::bare(pod, since.max(pod.created)) };
+    let own_reason = pod.failure.as_ref().and_then(|failure| failure.disruption.clone());
+    Some(Suspect {
+        faults: faults.into_iter().map(|(position, _)| position).collect(),
+        reasons: lost.map(|_| NODE_LOST.into()).into_iter().chain(own_reason).collect(),
+        ..Suspect::new(CauseKind::Node, pod, evidence)
+    })
+}
+
+/// A pod that its kubelet has refused, or has evicted for overfilling its own storage.
+fn by_kubelet_reason<'a>(pod: &'a Pod, timeline: &Timeline) -> Option<Suspect<'a>> {
+    let end = pod.end.as_deref().filter(|_| !pod.was_stopped_by_kubelet())?;
+    let reason = end.kubelet_reason.clone()?;
+    let evidence =
+        if !end.has_started && reason != "DeadlineExceeded" && pod.created <= timeline.first_failure {
+            PodEvidence { disruption: Some(reason), ..evidence::bare(pod, pod.created) }
+        } else if end.has_started && reason == "Evicted" && end.disrupted_at.is_none() {
+            PodEvidence { obstacle: Some(reason), ..evidence::bare(pod, end.ended_at.unwrap_or(pod.created)) }
+        } else {
+            return None;
+        };
+    Some(Suspect::new(CauseKind::Disruption, pod, evidence))
+}
+
+/// Pods are also deleted by us and by the Job controller, but only after something else has failed.
+fn by_deletion<'a>(member: &Member<'_>, job: &Job, pod: &'a Pod, timeline: &Timeline) -> Option<Suspect<'a>> {
+    // The pod watch is in order, so a deletion that came first was known when the incident opened.
+    let deleted_at = pod.deleted_at.filter(|_| timeline.opened_at.is_none() && pod.failure.is_none())?;
+    let end = pod.end.as_deref()?;
+    let version = end.deleted_version?;
+    let came_first = timeline.first_failure.duration_since(deleted_at) > CLOCK_SKEW
+        || (deleted_at <= timeline.first_failure && version < timeline.first_version);
+    let was_running = end.ended_at.is_none_or(|ended| deleted_at <= ended);
+    let is_routine = job.suspend
+        || job.start_time.is_some_and(|start| pod.created < start)
+        || pod.index.zip(job.completions).is_some_and(|(index, all)| i64::from(index) >= all.into())
+        || (job.has_succeeded() && pod.phase != PodPhase::Succeeded)
+        || member
+            .why
+            .as_ref()
+            .is_some_and(|why| why.is_deadline() || (why.time, job.version) < (deleted_at, version));
+    (came_first && was_running && !is_routine).then(|| Suspect {
+        reasons: vec![DELETED.into()],
+        ..Suspect::new(CauseKind::Deletion, pod, evidence::bare(pod, deleted_at))
+    })
+}
+
+fn by_failure<'a>(pod: &'a Pod, mut failure: PodEvidence, timeline: &Timeline) -> Option<Suspect<'a>> {
+    let end = pod.end.as_deref();
+    let disrupted_at = end.and_then(|end| end.disrupted_at).unwrap_or(failure.time);
+    if disrupted_at > timeline.first_failure && !pod.was_stopped_by_kubelet() {
+        failure.disruption = None;
+    }
+    if failure.disruption.is_some() {
+        failure.obstacle = failure.obstacle.or_else(|| end?.kubelet_reason.clone());
+        return Some(Suspect::new(CauseKind::Disruption, pod, failure));
+    }
+    failure.exits.retain(|exit| !timeline.is_after_opening(exit));
+    let kind = match failure.exits.iter().position(|exit| exit.reason == "OOMKilled") {
+        Some(position) => {
+            failure.exits[..=position].rotate_right(1);
+            CauseKind::OutOfMemory
+        }
+        None if failure.exits.is_empty() && failure.obstacle.is_none() => return None,
+        None => CauseKind::Exit,
+    };
+    Some(Suspect::new(kind, pod, failure))
+}
+
+/// The exits of pods that had been told to stop, each with the position of its Job in `members`.
+///
+/// A rank may leave the group, clean up for a while, and exit with its own code only after its peers have
+/// crashed. But a code with which all stopped pods end is just the program's answer to SIGTERM.
+pub(super) fn late_exits<'a>(members: &[Member<'a>], timeline: &Timeline) -> Vec<(usize, Suspect<'a>)> {
+    let mut stopped: Vec<(usize, &Pod, Vec<&Exit>)> = Vec::new();
+    for (position, member) in members.iter().enumerate() {
+        let pods = member.pods.into_iter().flat_map(JobPods::with_deleted);
+        for pod in pods.filter(|pod| !pod.was_stopped_by_kubelet()) {
+            let Some(end) = pod.end.as_deref().filter(|end| end.has_started) else { continue };
+            let exits = exits_after_stop(pod, end, timeline);
+            let still_runs = pod.stopping && end.ended_at.is_none();
+            let is_recent = |exit: &&Exit| exit.time >= timeline.first_failure;
+            if exits.iter().any(is_recent) || (exits.is_empty() && still_runs) {
+                stopped.push((position, pod, exits));
+            }
+        }
+    }
+    let mut codes: Vec<_> = stopped.iter().flat_map(|(.., exits)| exits).map(|exit| exit.code).collect();
+    codes.sort_unstable();
+    codes.dedup();
+    codes.retain(|code| {
+        let ended_otherwise = |exits: &Vec<&Exit>| {
+            exits.iter().all(|exit| exit.code != *code) && (!exits.is_empty() || timeline.is_last_look)
+        };
+        LATE_EXIT_CODES.contains(code)
+            && ((stopped.len() == 1 && timeline.is_last_look)
+                || stopped.iter().any(|(.., exits)| ended_otherwise(exits)))
+    });
+
+    let mut suspects = Vec::new();
+    for (position, pod, exits) in stopped {
+        for exit in exits.into_iter().filter(|exit| codes.contains(&exit.code)) {
+            let evidence = PodEvidence { exits: vec![exit.clone()], ..evidence::bare(pod, exit.time) };
+            suspects
+                .push((position, Suspect { is_late: true, ..Suspect::new(CauseKind::Exit, pod, evidence) }));
+        }
+    }
+    suspects
+}
+
+fn exits_after_stop<'a>(pod: &Pod, end: &'a PodEnd, timeline: &Timeline) -> Vec<&'a Exit> {
+    let stop = pod.deleted_at.into_iter().chain(end.disrupted_at).min();
+    let is_own = |exit: &Exit| {
+        pod.failure
+            .iter()
+            .flat_map(|failure| &failure.exits)
+            .any(|own| own.container == exit.container && own.time == exit.time)
+    };
+    let finals = end.exits.iter().filter(|exit| exit.is_final).map(|exit| &exit.exit);
+    finals
+        .filter(|exit| {
+            timeline.is_after_opening(exit) || (stop.is_some_and(|stop| exit.time >= stop) && !is_own(exit))
+        })
+        .collect()
+}

@@ -1,0 +1,64 @@
+//! Making up for a pod watch that is behind the Job watch, by listing a failed Job's pods.
+
+use super::open::OwnCause;
+use crate::cache::PodListing;
+use crate::pass::decide::decision::{Decision, Read, Starts};
+use crate::pass::inputs::Inputs;
+use crate::pass::pending::Wait;
+use crate::time::after;
+
+const WATCH_PATIENCE_SECONDS: i64 = 5;
+const LIST_PATIENCE_SECONDS: i64 = 60;
+const JOBS_PER_LIST: usize = 100;
+
+/// The failures that can be judged now. It is none of them while lists are on their way, since any of
+/// those may change the verdict on all.
+pub(super) fn ripe<'f, 'a>(
+    inputs: &Inputs<'a>,
+    decision: &mut Decision<'_, 'a>,
+    failures: Vec<OwnCause<'f, 'a>>,
+) -> Vec<OwnCause<'f, 'a>> {
+    let (mut ripe, mut unlisted, mut lagging) = (Vec::new(), Vec::new(), false);
+    for own in failures {
+        let (cached, hinges) = (own.failed.cached, own.cause.matched.hinges_on_pods());
+        if hinges || (own.cause.pod.is_none() && own.failed.why.reason != "DeadlineExceeded") {
+            match cached.pod_listing {
+                PodListing::DoneAt(listed) => {
+                    // The list lacked a pod that the cache has, so its last state is still on its way.
+                    let pods = inputs.children.pods.get(&cached.job.id.uid);
+                    let overdue =
+                        pods.is_some_and(|pods| pods.present.values().any(|pod| pod.missing_from_list));
+                    if overdue && inputs.now < after(listed, WATCH_PATIENCE_SECONDS) {
+                        decision.pending.set_timer(after(listed, WATCH_PATIENCE_SECONDS));
+                        lagging = true;
+                    }
+                }
+                PodListing::FailingSince(since)
+                    if !hinges || after(since, LIST_PATIENCE_SECONDS) <= inputs.now => {}
+                PodListing::FailingSince(since) => {
+                    decision.pending.set_timer(after(since, LIST_PATIENCE_SECONDS));
+                    decision.pending.wait_for(Wait::PodList { job: &cached.job.id.name });
+                    unlisted.push(cached.job.id.clone());
+                    continue;
+                }
+                PodListing::NotTried => {
+                    unlisted.push(cached.job.id.clone());
+                    continue;
+                }
+            }
+        }
+        ripe.push(own);
+    }
+
+    // Failures that keep coming must not put off those that have had their list.
+    let listing = |own: &OwnCause<'_, '_>| own.failed.cached.pod_listing;
+    let waited = ripe.iter().any(|own| listing(own) != PodListing::NotTried);
+    if lagging || (!unlisted.is_empty() && !waited) {
+        let rest = ripe.iter().filter(|own| !matches!(listing(own), PodListing::DoneAt(_)));
+        unlisted.extend(rest.map(|own| own.failed.cached.job.id.clone()));
+        decision.reads.extend(unlisted.chunks(JOBS_PER_LIST).map(|jobs| Read::PodsOf(jobs.to_vec())));
+        decision.starts = Starts::HeldForEvidence;
+        return Vec::new();
+    }
+    ripe
+}

@@ -26,7 +26,8 @@ spec:
         parallelism: 1
         backoffLimit: 0
         # An evicted pod fails its Job with the reason PodFailurePolicy. Kubernetes stores that on the
-        # Job, so the rule matches even if the JobSet controller never saw the pod.
+        # Job, so the rule matches even if the JobSet controller never saw the pod. It also matches when
+        # the pod's peers crash first, since rules see the cause.
         podFailurePolicy:
           rules:
           - action: FailJob

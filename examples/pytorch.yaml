@@ -1,16 +1,23 @@
-# PyTorch: torchrun on four pods that meet at pod 0. Any failure restarts them all, and a preemption is free.
+# PyTorch: torchrun on four pods that meet at pod 0. A failure restarts them all, and a preemption is
+# free. A worker that exits with 42 fails the set. training.yaml adds recovery from a lost node.
 apiVersion: jobset.x-k8s.io/v1alpha2
 kind: JobSet
 metadata:
   name: pytorch
 spec:
   coordinator: {replicatedJob: workers}
+  # torchrun exits with 1 whatever its worker did, so onExitCodes would never see the 42.
+  failureReasons:
+  - {name: BadConfig, outputPattern: 'exitcode\s*: 42\b'}
   failurePolicy:
     maxRestarts: 3
     rules:
     - name: preempted
       action: RestartJobSetAndIgnoreMaxRestarts
       onPodFailureReasons: [Disrupted]
+    - name: badConfig
+      action: FailJobSet
+      onPodFailureReasons: [BadConfig]
   replicatedJobs:
   - name: workers
     template:

@@ -1,5 +1,5 @@
 #!/bin/bash
-# What hack/test-nodes and hack/demo-nodes share. They run from the repository's root.
+# What hack/test-nodes, hack/demo-nodes and hack/drill share. They run from the repository's root.
 
 CONTROLLER_IMAGE=localhost/jobset-rs:dev
 # busybox, with the agent beside it.
@@ -58,10 +58,10 @@ build_images() {
     done
 }
 
-# start_cluster DIR NAME: two nodes in DIR/cluster, with the controller's image and the workers' as NAME.
+# start_cluster DIR NAME: NODES nodes, or two, in DIR/cluster, with the controller's image and the workers' as NAME.
 start_cluster() {
     hack/lib/oci-archive "$2" "$1/worker" >"$1/worker.tar"
-    NODES=2 hack/node-cluster up "$1/cluster"
+    NODES=${NODES:-2} hack/node-cluster up "$1/cluster"
     hack/node-cluster load "$1/cluster" "$1/controller.tar" >/dev/null
     hack/node-cluster load "$1/cluster" "$1/worker.tar" >/dev/null
     rm -rf "${1:?}"/{bin,worker,*.tar}

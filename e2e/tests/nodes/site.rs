@@ -104,6 +104,11 @@ impl Site {
         .await
     }
 
+    /// Creates a pod, trying again while the namespace has no service account or the webhooks no route.
+    pub(crate) async fn create_pod(&self, pod: &Value) -> Value {
+        self.until("a pod to be admitted", async || self.api.try_create(PODS, pod).await.ok()).await
+    }
+
     /// Waits for a JobSet's `status.phase`. Ending in another phase fails at once.
     pub(crate) async fn until_phase(&self, name: &str, phase: &str) -> Value {
         let arrived = |set: &Value| [phase, "Completed", "Failed"].contains(&set.phase());

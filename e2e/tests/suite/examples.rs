@@ -116,3 +116,26 @@ async fn side_service() {
     let story = ["out of file descriptors", "lost the connection to worker 0"];
     finish(&bed, "side-service", "Completed", &["restartCache", "restartEverything"], &story).await;
 }
+
+#[tokio::test]
+async fn training() {
+    let bed = apply("training", 2).await;
+    bed.edit("training", serde_json::json!({"failurePolicy": {"backoff": {"maxSeconds": 0}}})).await;
+    let crashed = bed.play("training-workers-1", FIRST).await;
+    bed.running("training-workers-1", (1, 0)).await;
+    bed.end("training-workers-0", (1, 0), Fate::PREEMPT).await;
+    bed.running("training-workers-1", (2, 0)).await;
+    bed.play("training-workers-0", (2, 0)).await;
+    let story = ["loss is NaN", "PreemptionByScheduler", "no such optimizer"];
+    let set = finish(&bed, "training", "Failed", &["", "disrupted", "badConfigUnderTorchrun"], &story).await;
+    assert_has(&set["status"], "{restarts: 2, restartsRemaining: 19}");
+    assert!(!bed.api.get(jobset_e2e::PODS, crashed.name()).await.is_deleting());
+}
+
+#[test]
+fn the_manual_begins_with_the_policy_of_the_training_example() {
+    let read = |path| std::fs::read_to_string(jobset_e2e::repo_path(path)).unwrap();
+    let page = read("docs/failure-policy.md");
+    let (first_block, _) = page.split_once("```yaml").unwrap().1.split_once("```").unwrap();
+    assert_has(&jobset_e2e::yaml(&read("examples/training.yaml")), first_block);
+}

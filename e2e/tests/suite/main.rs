@@ -13,6 +13,7 @@ mod evidence;
 mod examples;
 mod faults;
 mod features;
+mod incidents;
 mod indexes;
 mod leadership;
 mod lifetime;

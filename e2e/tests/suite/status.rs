@@ -33,6 +33,12 @@ async fn a_stray_404_on_a_status_write_does_not_retire_the_set() {
 }
 
 #[tokio::test]
+async fn pods_that_the_api_server_refuses_are_explained() {
+    let bed = start([replicated_job("w", 1).pod("priorityClassName: no-such-class")], "{}").await;
+    assert_mentions(until_message(&bed, "no-such-class").await.text("/status/message"), &["js-w-0"]);
+}
+
+#[tokio::test]
 async fn a_container_that_has_exited_while_another_runs_on_is_named() {
     let containers = "containers: [{name: trainer, image: a}, {name: uploader, image: b}]";
     let bed = start([replicated_job("w", 1).pod(containers)], "{}").await;

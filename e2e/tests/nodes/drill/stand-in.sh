@@ -1,0 +1,58 @@
+#!/bin/sh
+# Behaves as train.py does under torchrun, with nothing but busybox.
+
+log() { echo "$(cut -d' ' -f1 /proc/uptime) $ATTEMPT $RANK $1 $step $state" >>/drill/log; }
+order() { [ "$ATTEMPT" != 0 ] || cat /drill/order; }
+answers() { timeout 30 wget -qO /dev/null "http://$1:8080/alive"; }
+
+save() {
+    echo "$step $state" >"/drill/checkpoint-$ATTEMPT-$RANK"
+    mv "/drill/checkpoint-$ATTEMPT-$RANK" /drill/checkpoint
+    log saved
+}
+
+# A launcher exits with 1 whatever its worker did, and only its output tells.
+fail() {
+    echo "  exitcode  : $1 (pid: 7)"
+    exit 1
+}
+
+if [ "$RANK" = 1 ]; then trap 'told_to_stop=yes' TERM; else trap 'exit 1' TERM; fi
+touch /tmp/alive
+httpd -f -p 8080 -h /tmp &
+server=$!
+until answers 127.0.0.1; do sleep 0.1; done
+hostname -i >"/drill/address-$ATTEMPT-$RANK"
+for rank in 0 1 2; do
+    until [ -s "/drill/address-$ATTEMPT-$rank" ]; do sleep 0.2; done
+done
+
+step=0 state=1
+[ ! -e /drill/checkpoint ] || read -r step state </drill/checkpoint
+log resumed
+
+until [ "${told_to_stop:-}" ]; do
+    case $RANK:$(order) in
+    1:crash) fail 1 ;;
+    1:exit-42) fail 42 ;;
+    1:fill-disk) [ -e /scratch/full ] || dd if=/dev/zero of=/scratch/full bs=1M count=120 ;;
+    esac
+    for rank in 0 1 2; do
+        if [ "$rank" != "$RANK" ] && ! answers "$(cat "/drill/address-$ATTEMPT-$rank")"; then
+            [ "$(order)" != crash ] || sleep 3
+            fail 1
+        fi
+    done
+    step=$((step + 1)) state=$((state * 31 % 1000003))
+    if [ "$RANK" = 0 ]; then
+        log stepped
+        [ $((step % 5)) != 0 ] || save
+    fi
+    sleep 0.3
+done
+
+# The peers crash as soon as this rank leaves, long before it has ended.
+kill "$server"
+sleep 8
+save
+exit 1

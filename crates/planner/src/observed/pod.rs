@@ -263,6 +263,9 @@ impl Pod {
 
     /// Keeps what an earlier view showed, since stopping a pod overwrites its containers' states.
     pub(crate) fn remember(&mut self, earlier: Self) {
+        if let Some(end) = self.end.as_mut().filter(|_| self.deleted_at.is_some()) {
+            end.deleted_as_surplus |= earlier.is_live() && !earlier.tracked;
+        }
         if let Some(before) = earlier.end {
             match &mut self.end {
                 Some(end) => end.remember(*before),

@@ -25,6 +25,8 @@ pub(crate) struct PodEnd {
     /// within one second.
     pub(crate) failed_version: Option<u64>,
     pub(crate) deleted_version: Option<u64>,
+    /// The Job controller takes its finalizer off a pod before it deletes it as one too many.
+    pub(crate) deleted_as_surplus: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,6 +58,7 @@ impl PodEnd {
             has_started: status.has_started(),
             failed_version: None,
             deleted_version: None,
+            deleted_as_surplus: false,
         }
     }
 
@@ -72,6 +75,7 @@ impl PodEnd {
         self.deleted_version = earlier.deleted_version.or(self.deleted_version);
         self.ended_at = self.ended_at.or(earlier.ended_at.filter(|_| self.deleted_version.is_some()));
         self.has_started |= earlier.has_started;
+        self.deleted_as_surplus |= earlier.deleted_as_surplus;
         // A container that is in a crash loop would otherwise pile up its exits.
         let room = 2 * self.exits.len().max(1);
         let lost =

@@ -58,6 +58,7 @@ async fn a_node_that_is_deleted_is_lost() {
 async fn a_named_fault_stops_its_pod_gracefully_and_is_avoided_while_it_lasts() {
     let spec = "
         failureReasons: [{name: GpuFault, nodeCondition: {type: GpuXidError, status: 'True'}}]
+        failurePolicy: {avoidNodeAfterFailures: 2}
         nodeFailurePolicy: {afterSeconds: 0}";
     in_both_layouts(async |layout| {
         let ranks = Ranks::start(layout, spec).await;

@@ -92,12 +92,16 @@ impl Ranks {
         next_second().await;
     }
 
-    /// Rank 1 is the cause of one restart that cost nothing and blamed no node.
+    /// Rank 1 is the cause of one restart that cost nothing and blamed no healthy node.
     pub(super) async fn assert_free_restart(&self, pod_reason: &str) {
         let set = self.assert_restart(1, &format!("podReason: {pod_reason}")).await;
         assert_eq!(set.number("/status/restartsCountTowardsMax"), 0, "{:#}", set["status"]);
         assert_eq!(set["status"]["restartsRemaining"], set.number("/spec/failurePolicy/maxRestarts"));
-        assert_has(&set["status"], "{avoidedNodes: null, nodeFailures: null}");
+        // A node that cannot run its pods is at fault, unlike one from which they are moved.
+        let is_at_fault = pod_reason == "TerminationByKubelet";
+        let blamed = Vec::from_iter(is_at_fault.then(|| self.pods[1].node()));
+        assert_eq!(set.items("/status/avoidedNodes"), blamed);
+        assert_has(&set["status"], "{nodeFailures: null}");
     }
 
     /// The rank is the cause of one charged restart.

@@ -4,6 +4,7 @@
 //! `cargo test -p jobset-e2e --test suite stored::capture -- --ignored`.
 
 mod capture;
+mod incident;
 mod resume;
 
 use std::collections::BTreeSet;

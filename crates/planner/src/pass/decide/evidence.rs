@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use jobset_policy::PodEvidence;
 
 use crate::cache::JobPods;
-use crate::{Obstacle, Pod, PodPhase};
+use crate::{Obstacle, Pod, PodPhase, Uid};
 
 /// How long the Job controller may take to count a container's restart, with room for two clocks.
 pub(super) const REACTION: SignedDuration = SignedDuration::from_mins(5);
@@ -68,7 +68,12 @@ pub(super) fn gather<'a>(
 }
 
 /// Tells the pods that a later one has replaced and that are therefore no cause.
-pub(super) struct Replacements(BTreeMap<Option<u32>, Timestamp>);
+pub(super) struct Replacements {
+    /// By index, when the newest pod that has run was created.
+    latest: BTreeMap<Option<u32>, Timestamp>,
+    /// By index, a pod that runs now. The Job controller can create two, and then keeps either.
+    running: BTreeMap<u32, Uid>,
+}
 
 impl Replacements {
     pub(super) fn of(pods: &JobPods) -> Self {
@@ -77,13 +82,15 @@ impl Replacements {
             let created = latest.entry(pod.index).or_insert(pod.created);
             *created = pod.created.max(*created);
         }
-        Self(latest)
+        let running = pods.existing().filter(|pod| pod.ran && pod.is_live());
+        Self { latest, running: running.filter_map(|pod| Some((pod.index?, pod.id.uid.clone()))).collect() }
     }
 
     /// Whether its index has run healthily since its trouble at `time`.
     pub(super) fn has_replaced(&self, pod: &Pod, time: Timestamp) -> bool {
         let since = if pod.index.is_some() { pod.created } else { time.max(pod.created) };
-        self.0.get(&pod.index).is_some_and(|created| *created > since)
+        self.latest.get(&pod.index).is_some_and(|created| *created > since)
+            || pod.index.and_then(|index| self.running.get(&index)).is_some_and(|uid| *uid != pod.id.uid)
     }
 }
 

@@ -154,6 +154,7 @@ fn by_deletion<'a>(member: &Member<'_>, job: &Job, pod: &'a Pod, timeline: &Time
         || (deleted_at <= timeline.first_failure && version < timeline.first_version);
     let was_running = end.ended_at.is_none_or(|ended| deleted_at <= ended);
     let is_routine = job.suspend
+        || end.deleted_as_surplus
         || job.start_time.is_some_and(|start| pod.created < start)
         || pod.index.zip(job.completions).is_some_and(|(index, all)| i64::from(index) >= all.into())
         || (job.has_succeeded() && pod.phase != PodPhase::Succeeded)

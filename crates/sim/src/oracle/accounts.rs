@@ -90,11 +90,11 @@ pub(super) fn tolerated(spec: &JobSetSpec, replicated_job: usize) -> usize {
 
 fn wait(policy: &FailurePolicy, nth: i32) -> Micros {
     let backoff = policy.backoff.unwrap_or_default();
-    let mut wait = 0;
+    let (mut wait, max) = (0, backoff.max_seconds.unwrap_or(360));
     for _ in backoff.immediate_restarts.unwrap_or(1)..nth {
-        wait = if wait == 0 { backoff.initial_seconds.unwrap_or(10) } else { wait * 2 };
+        wait = if wait == 0 { backoff.initial_seconds.unwrap_or(10) } else { max.min(wait * 2) };
     }
-    seconds(wait.min(backoff.max_seconds.unwrap_or(360)))
+    seconds(wait.min(max))
 }
 
 impl ReplicatedJob {

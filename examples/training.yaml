@@ -1,7 +1,7 @@
 # The policy that most training runs should copy.
 #
-# Worker 1 crashes in the first attempt, which costs one restart. Preempt or evict pods, or lose a node, as
-# often as you like: that costs none. In the end worker 0 meets a bad setting, and the set fails at once.
+# Worker 1 crashes in the first attempt, which costs one restart. Preempt or evict pods, or lose a node:
+# that costs none of maxRestarts. In the end worker 0 meets a bad setting, and the set fails at once.
 apiVersion: jobset.x-k8s.io/v1alpha2
 kind: JobSet
 metadata:

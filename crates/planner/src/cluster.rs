@@ -103,13 +103,33 @@ impl ClusterFacts {
     pub fn end_relist(&mut self, now: Timestamp) -> Vec<Arc<str>> {
         let unlisted = self.nodes.iter().filter(|(_, node)| !node.listed);
         let unlisted: Vec<_> = unlisted.map(|(name, _)| name.clone()).collect();
-        unlisted.iter().flat_map(|name| self.remove_node(name, now)).collect()
+        let concerned = unlisted.iter().flat_map(|name| self.remove_node(name, now)).collect();
+        self.outage_ended = self.outage_ended.max(self.unseen_outage_end());
+        concerned
+    }
+
+    /// A fault of the control plane often restarts the controller too, so it may have missed the outage.
+    /// That ended when the nodes that have turned ready since were still enough to make one.
+    fn unseen_outage_end(&self) -> Option<Timestamp> {
+        if self.outage || self.not_ready.is_empty() {
+            return None;
+        }
+        let signs = self.nodes.values().flat_map(|node| &node.signs);
+        let mut ready_since: Vec<_> =
+            signs.filter(|sign| &*sign.text == "Ready=True").map(|sign| sign.since).collect();
+        ready_since.sort_unstable();
+        let lacking = self.lost_for_outage().checked_sub(self.not_ready.len() + 1)?;
+        ready_since.into_iter().nth_back(lacking)
+    }
+
+    /// How many lost nodes make an outage.
+    fn lost_for_outage(&self) -> usize {
+        MIN_LOST_FOR_OUTAGE.max(self.nodes.len() / 2 + 1)
     }
 
     /// The node that changed, and all lost ones if an outage has begun or ended with that.
     fn concerned(&mut self, changed: Option<Arc<str>>, now: Timestamp) -> Vec<Arc<str>> {
-        let lost = self.not_ready.len();
-        let outage = lost >= MIN_LOST_FOR_OUTAGE && 2 * lost > self.nodes.len();
+        let outage = self.not_ready.len() >= self.lost_for_outage();
         let mut names = Vec::from_iter(changed);
         if outage != self.outage {
             self.outage = outage;

@@ -237,6 +237,21 @@ impl Pod {
         !self.orphaned || self.phase == PodPhase::Live
     }
 
+    /// Whether it is being deleted and its Job no longer counts it, so that its end can fail nothing.
+    pub(crate) fn is_written_off(&self) -> bool {
+        self.deletion.is_some() && !self.tracked
+    }
+
+    /// When its last container ended, if it has failed or been told to stop.
+    pub(crate) fn ended_at(&self) -> Option<Timestamp> {
+        self.end.as_ref()?.ended_at
+    }
+
+    /// When its disruption or its deletion began.
+    pub(crate) fn told_to_stop_at(&self) -> Option<Timestamp> {
+        self.deleted_at.into_iter().chain(self.end.as_ref()?.disrupted_at).min()
+    }
+
     pub(crate) fn node_name(&self) -> &str {
         self.node.as_deref().unwrap_or("(none)")
     }

@@ -42,7 +42,8 @@ pub(crate) struct ContainerExit {
 
 impl PodEnd {
     pub(super) fn read(status: &Status, created: Timestamp) -> Self {
-        let exits = status.containers().flat_map(|container| container.exits(created));
+        let undated = status.unready_since(created);
+        let exits = status.containers().flat_map(|container| container.exits(undated));
         let exits = exits.map(|(exit, is_final, output)| {
             let output = &output[output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES))..];
             let mut hasher = DefaultHasher::new();

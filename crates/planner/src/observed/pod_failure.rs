@@ -68,21 +68,21 @@ impl Container {
     }
 
     /// Its final exit and the one before, each with whether it is final and its whole termination message.
-    pub(super) fn exits(&self, created: Timestamp) -> impl Iterator<Item = (Exit, bool, &str)> {
+    pub(super) fn exits(&self, undated: Timestamp) -> impl Iterator<Item = (Exit, bool, &str)> {
         let ends = [(&self.state.terminated, true), (&self.last_state.terminated, false)];
         ends.into_iter().filter_map(move |(end, is_final)| {
             let end = end.as_ref().filter(|end| !end.is_made_up())?;
-            Some((self.exit(end, created), is_final, end.message.as_str()))
+            Some((self.exit(end, undated), is_final, end.message.as_str()))
         })
     }
 
-    fn exit(&self, end: &Detail, created: Timestamp) -> Exit {
+    fn exit(&self, end: &Detail, undated: Timestamp) -> Exit {
         Exit {
             container: self.name.clone(),
             code: end.exit_code,
             reason: plain(&end.reason, MAX_REASON),
             message: plain_tail(&end.message, MAX_QUOTE),
-            time: end.finished_at.unwrap_or(created),
+            time: end.finished_at.unwrap_or(undated),
             running_since: None,
         }
     }
@@ -101,12 +101,20 @@ impl Status {
 
     /// Whether any container has ever run or ended.
     pub(super) fn has_started(&self) -> bool {
-        // The kubelet reports a container that it cannot find as terminated, with no times.
-        let has_run = |state: &State| {
-            let end = state.terminated.as_ref();
-            state.running.is_some() || end.is_some_and(|end| end.started_at.or(end.finished_at).is_some())
-        };
-        self.containers().any(|container| has_run(&container.state) || has_run(&container.last_state))
+        // The kubelet reports a container that it cannot find as terminated, with no times. It gives
+        // that one a last state too if it had been running.
+        self.containers().any(|container| {
+            let end = container.state.terminated.as_ref();
+            container.state.running.is_some()
+                || container.last_state.terminated.is_some()
+                || end.is_some_and(|end| end.started_at.or(end.finished_at).is_some())
+        })
+    }
+
+    /// The time to give a failure that has none of its own.
+    pub(super) fn unready_since(&self, created: Timestamp) -> Timestamp {
+        let unready = condition(&self.conditions, "Ready", "False");
+        unready.and_then(|condition| condition.last_transition_time).unwrap_or(created)
     }
 
     /// When the last container ended, if none runs or waits to run again.
@@ -114,10 +122,15 @@ impl Status {
         let is_done = |container: &Container| container.state.terminated.is_some();
         let is_over = self.phase != PodPhase::Live
             || (!self.container_statuses.is_empty() && self.container_statuses.iter().all(is_done));
-        let last_end = |containers: &[Container]| {
-            containers.iter().filter_map(|container| container.state.terminated.as_ref()?.finished_at).max()
-        };
-        last_end(&self.container_statuses).or(last_end(&self.init_container_statuses)).filter(|_| is_over)
+        // The pod garbage collector fails the pods of a lost node, and leaves their containers running.
+        if !is_over || self.has_running_container() {
+            return None;
+        }
+        let main = self.container_statuses.iter().filter_map(|container| container.state.terminated.as_ref());
+        let init =
+            self.init_container_statuses.iter().filter_map(|container| container.state.terminated.as_ref());
+        let failed_init = init.filter(|end| end.exit_code != 0).filter_map(|end| end.finished_at);
+        main.filter_map(|end| end.finished_at).max().or(failed_init.max())
     }
 
     /// When the `DisruptionTarget` began. The kubelet stamps its own only after the containers have ended.
@@ -180,10 +193,11 @@ pub(super) fn read(
     deleted_at: Option<Timestamp>,
     created: Timestamp,
 ) -> Option<PodEvidence> {
+    let undated = status.unready_since(created);
     let disruption = condition(&status.conditions, "DisruptionTarget", "True");
     if disruption.is_some_and(|disruption| disruption.reason == TERMINATION_BY_KUBELET) {
         return Some(PodEvidence {
-            time: status.disrupted_at().unwrap_or(created),
+            time: status.disrupted_at().unwrap_or(undated),
             disruption: Some(TERMINATION_BY_KUBELET.into()),
             ..PodEvidence::default()
         });
@@ -201,14 +215,14 @@ pub(super) fn read(
         (container, as_sidecar.into_iter().chain(stop).min())
     });
     let main = status.container_statuses.iter().map(|container| (container, stop));
-    let mut exits: Vec<_> = init.chain(main).filter_map(|(c, stop)| own_exit(c, stop, created)).collect();
+    let mut exits: Vec<_> = init.chain(main).filter_map(|(c, stop)| own_exit(c, stop, undated)).collect();
     exits.sort_by_key(|exit| exit.time);
     if status.phase == PodPhase::Succeeded && stop.is_none() {
         return None;
     }
 
     let rejected = status.phase == PodPhase::Failed && stop.is_none() && !status.reason.is_empty();
-    let time = exits.last().map(|exit| exit.time).max(disrupted_at).or(rejected.then_some(created))?;
+    let time = exits.last().map(|exit| exit.time).max(disrupted_at).or(rejected.then_some(undated))?;
     Some(PodEvidence {
         time,
         disruption: disruption.map(|c| plain(&c.reason, MAX_REASON)),
@@ -218,7 +232,7 @@ pub(super) fn read(
     })
 }
 
-fn own_exit(container: &Container, stop: Option<Timestamp>, created: Timestamp) -> Option<Exit> {
+fn own_exit(container: &Container, stop: Option<Timestamp>, undated: Timestamp) -> Option<Exit> {
     let state = &container.state;
     // Times are whole seconds from two clocks, so a kill signal is never trusted near a stop.
     let latest = state.terminated.as_ref().filter(|end| {
@@ -233,5 +247,5 @@ fn own_exit(container: &Container, stop: Option<Timestamp>, created: Timestamp) 
         Some(end) => (end, None),
         None => (earlier?, container.started_at()),
     };
-    (end.exit_code != 0 && !end.is_made_up()).then(|| Exit { running_since, ..container.exit(end, created) })
+    (end.exit_code != 0 && !end.is_made_up()).then(|| Exit { running_since, ..container.exit(end, undated) })
 }

@@ -6,7 +6,7 @@ use crate::pass::inputs::Inputs;
 use crate::pass::pending::Pending;
 use crate::pass::state::{IndexJob, Stored};
 use crate::pass::{incidents, nodes};
-use crate::{Request, Uid};
+use crate::{Pod, Request, Uid};
 
 pub(super) fn delete_by_force(
     inputs: &Inputs<'_>,
@@ -25,7 +25,7 @@ pub(super) fn delete_by_force(
             || pod.deletion.is_some_and(|deletion| deletion.immediate);
         if inputs.now < due {
             pending.set_timer(due);
-        } else if awaits_verdict(inputs, state, job) {
+        } else if awaits_verdict(inputs, state, job, pod) {
             // The pod is the evidence, so it stays until its failure is stored.
         } else if !is_forced {
             requests.add(Request::DeleteLostPod(job.clone(), pod.id.clone()));
@@ -36,10 +36,11 @@ pub(super) fn delete_by_force(
     }
 }
 
-fn awaits_verdict(inputs: &Inputs<'_>, state: &Stored<'_>, job: &Uid) -> bool {
+fn awaits_verdict(inputs: &Inputs<'_>, state: &Stored<'_>, job: &Uid, pod: &Pod) -> bool {
     let origin = inputs.children.pods.get(job).and_then(|pods| pods.origin.as_ref());
     let Some(slot) = origin.and_then(|origin| state.slot(origin)) else { return false };
     let IndexJob::Current(summary, cached) = state.job_at(slot) else { return false };
-    let may_fail = (summary.is_running() && !inputs.is_suspended()) || cached.job.failure().is_some();
+    let fails_its_job = summary.is_running() && !inputs.is_suspended() && !pod.is_written_off();
+    let may_fail = fails_its_job || cached.job.failure().is_some();
     cached.job.id.uid == *job && may_fail && state.is_open(slot) && !incidents::stops_all_jobs(inputs)
 }

@@ -1,11 +1,14 @@
 //! The nodes that new Jobs keep off: those that have caused failures, and those with a named fault.
 
+use std::collections::BTreeSet;
+
 use jobset_api::pod_reasons::{DELETED, NODE_LOST};
 use jobset_api::{FailureRecord, NodeFailures};
 
 use super::charge;
 use super::decision::Decision;
 use crate::Event;
+use crate::cache::JobPods;
 use crate::pass::inputs::Inputs;
 use crate::pass::nodes;
 use crate::text::{and_more, counted};
@@ -98,20 +101,40 @@ fn update_faulty(inputs: &Inputs<'_>, decision: &mut Decision<'_, '_>) -> Vec<St
     let has_fault =
         |node: &str| reasons.iter().any(|reason| inputs.cluster.faulty_since(node, reason).is_some());
     let released: Vec<_> = listed.extract_if(.., |node| !has_fault(node)).collect();
-    let before = listed.len();
     if is_on {
-        for node in inputs.cluster.faulty_nodes(reasons) {
-            if listed.len() < MAX_FAULTY && !listed.iter().any(|known| known == node) {
-                listed.push(node.into());
-            }
-        }
+        let pods = inputs.children.pods.values().flat_map(JobPods::existing);
+        let used = pods.filter_map(|pod| pod.node.as_deref());
+        // Jobs are built from the stored list.
+        decision.must_save_first |= add_faulty(listed, inputs.cluster.faulty_nodes(reasons), used);
     }
-    // Jobs are built from the stored list.
-    decision.must_save_first |= listed.len() > before;
     if !listed.is_empty() {
         decision.pending.set_timer(after(inputs.now, FAULT_CHECK_SECONDS));
     }
     released
+}
+
+/// Returns whether any node was added. A full list makes room for the nodes that the set has pods on,
+/// since the next attempt would otherwise land there and fail again.
+fn add_faulty<'n>(
+    listed: &mut Vec<String>,
+    faulty: impl Iterator<Item = &'n str>,
+    used: impl Iterator<Item = &'n str>,
+) -> bool {
+    let mut new: Vec<_> = faulty.filter(|node| !listed.iter().any(|known| known == node)).collect();
+    let left_over = new.split_off(new.len().min(MAX_FAULTY.saturating_sub(listed.len())));
+    let mut has_added = !new.is_empty();
+    listed.extend(new.into_iter().map(String::from));
+    if left_over.is_empty() {
+        return has_added;
+    }
+    let used: BTreeSet<_> = used.collect();
+    for node in left_over.into_iter().filter(|node| used.contains(node)) {
+        let Some(unused) = listed.iter().position(|known| !used.contains(known.as_str())) else { break };
+        listed.remove(unused);
+        listed.push(node.into());
+        has_added = true;
+    }
+    has_added
 }
 
 /// A Job's affinity cannot change, so one that waits for a node has to be made anew to get a released one.
@@ -132,4 +155,23 @@ fn replace_unschedulable_jobs<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'
         decision.ledger_mut().replace(slot);
     }
     decision.ledger_changed(inputs);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_list_of_faulty_nodes_makes_room_for_those_in_use_and_then_rests() {
+        let faulty: Vec<_> = (0..100).map(|number| format!("n{number}")).collect();
+        let mut listed = Vec::new();
+        let mut add =
+            |used: &[&str]| add_faulty(&mut listed, faulty.iter().map(String::as_str), used.iter().copied());
+        assert!(add(&[]));
+        assert!(add(&["n0", "n99", "healthy"]));
+        assert!(!add(&["n0", "n99", "healthy"]));
+        assert!(!add(&[]));
+        assert_eq!((listed.len(), &listed[..2]), (MAX_FAULTY, &["n0".into(), "n2".into()][..]));
+        assert_eq!(listed[MAX_FAULTY - 1], "n99");
+    }
 }

@@ -99,7 +99,8 @@ fn jobs_on_failed_nodes<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>
         if !job.is_running() || !decision.state.is_open(slot) {
             continue;
         }
-        let live = inputs.children.pods_of(&cached.job.id.uid).filter(|pod| pod.phase == PodPhase::Live);
+        let pods = inputs.children.pods_of(&cached.job.id.uid);
+        let live = pods.filter(|pod| pod.phase == PodPhase::Live && !pod.is_written_off());
         let troubled = live.filter_map(|pod| {
             let faults = nodes::faults(inputs, pod).map(|(_, since)| since);
             let since = faults.chain(nodes::lost_since(inputs, pod)).min()?;

@@ -54,4 +54,8 @@ pub(super) fn expire(inputs: &Inputs<'_>, decision: &mut Decision<'_, '_>) {
     for pod in wanted.skip(history_limit(inputs)) {
         pod.expired = true;
     }
+    // One that was never stored still goes with its Job. Listing the thousands that a sweep can lose at
+    // once would fill the status.
+    let stored = inputs.stored_extensions.map_or(&[][..], |stored| &stored.kept_pods);
+    kept.retain(|pod| !pod.expired || stored.iter().any(|known| known.uid == pod.uid));
 }

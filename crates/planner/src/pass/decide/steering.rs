@@ -9,7 +9,7 @@ use jobset_retry::write_ranges;
 use super::decision::Decision;
 use crate::Event;
 use crate::pass::inputs::Inputs;
-use crate::pass::sweeps;
+use crate::pass::{incidents, sweeps};
 use crate::text::{MAX_QUOTE, counted, plain};
 
 /// A tool that writes an older annotation back must not restart the set again.
@@ -50,13 +50,14 @@ pub(super) fn apply_retries<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_,
     }
 }
 
-/// A stop wins, and leaves a restart beside it undone.
+/// A stop wins, and leaves a restart beside it undone. So does a verdict that is about to fail the set.
 pub(super) fn stop_or_restart<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>) {
     let Some(annotations) = &inputs.set.metadata.annotations else { return };
     if let Some(message) = annotations.get(keys::STOP) {
         decision.finish(Phase::Failed, "Stopped", message);
     } else if let Some(value) = annotations.get(keys::RESTART)
         && inputs.stored_extensions.is_some()
+        && !incidents::set_is_failing(inputs.stored_incidents())
     {
         restart_once(inputs, decision, value);
     }

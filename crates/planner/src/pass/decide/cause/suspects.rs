@@ -1,5 +1,7 @@
 //! What each pod in an incident's scope says against itself.
 
+use std::collections::HashSet;
+
 use jiff::{SignedDuration, Timestamp};
 use jobset_api::CauseKind;
 use jobset_api::pod_reasons::{DELETED, NODE_LOST};
@@ -9,7 +11,7 @@ use super::{Member, Timeline};
 use crate::cache::JobPods;
 use crate::observed::PodEnd;
 use crate::pass::decide::evidence::{self, REACTION, Replacements};
-use crate::pass::decide::failures::STARTUP_REASON;
+use crate::pass::decide::failures::{STARTUP_REASON, Why};
 use crate::pass::inputs::Inputs;
 use crate::pass::nodes;
 use crate::{Job, Pod, PodPhase};
@@ -58,13 +60,48 @@ pub(super) fn failed_pods<'a>(member: &Member<'a>, now: Timestamp) -> Vec<(&'a P
     if reason == STARTUP_REASON {
         evidence::add_obstacles(pods, &mut failed, time);
     }
-    for (pod, failure) in &mut failed {
-        let disrupted_at =
-            pod.end.as_ref().and_then(|end| end.disrupted_at).filter(|_| failure.disruption.is_some());
-        let first_sign = failure.exits.iter().map(|exit| exit.time).chain(disrupted_at).min();
-        failure.time = first_sign.unwrap_or(failure.time);
-    }
+    let is_deadline = member.why.as_ref().is_some_and(Why::is_deadline);
+    failed.retain_mut(|(pod, failure)| {
+        if ended_by_itself(pod) {
+            // A drain also evicts the pods that have ended.
+            failure.disruption = None;
+        } else if !is_deadline {
+            // The pod ran on without these containers, as it does when a helper dies.
+            let ran_until = pod.told_to_stop_at().map_or(time, |stop| stop.min(time));
+            let is_recent =
+                |exit: &Exit| ran_until.duration_since(exit.running_since.unwrap_or(exit.time)) <= REACTION;
+            failure.exits.retain(is_recent);
+        }
+        date_by_first_sign(pod, failure);
+        let has_sign =
+            !failure.exits.is_empty() || failure.disruption.is_some() || failure.obstacle.is_some();
+        has_sign && !succeeded_by_itself(pod)
+    });
     failed
+}
+
+/// An exit long before the pod's last sign of trouble did not begin that trouble, and is put last.
+fn date_by_first_sign(pod: &Pod, failure: &mut PodEvidence) {
+    let disrupted_at =
+        pod.end.as_ref().and_then(|end| end.disrupted_at).filter(|_| failure.disruption.is_some());
+    let signs = failure.exits.iter().map(|exit| exit.time).chain(disrupted_at);
+    let Some(last) = signs.clone().max() else { return };
+    let first = signs.filter(|time| last.duration_since(*time) <= REACTION).min().unwrap_or(last);
+    failure.time = first;
+    failure.exits.sort_by_key(|exit| exit.time < first);
+}
+
+/// Whether it had ended before anyone told it to stop.
+fn ended_by_itself(pod: &Pod) -> bool {
+    let came_first = match pod.ended_at().zip(pod.told_to_stop_at()) {
+        Some((end, stop)) => stop.duration_since(end) > CLOCK_SKEW,
+        None => !pod.stopping,
+    };
+    pod.phase != PodPhase::Live && came_first && !pod.was_stopped_by_kubelet()
+}
+
+fn succeeded_by_itself(pod: &Pod) -> bool {
+    pod.phase == PodPhase::Succeeded && ended_by_itself(pod)
 }
 
 /// `failed` is what [`failed_pods`] has returned for this Job.
@@ -76,27 +113,37 @@ pub(super) fn of_job<'a>(
 ) -> Vec<Suspect<'a>> {
     let Some(pods) = member.pods else { return Vec::new() };
     let job = member.job.map(|cached| &cached.job);
-    // A Job keeps the pods of the indexes that it has finished with, however long ago.
-    let is_settled = |pod: &Pod| {
-        member.why.is_none()
-            && (pod.phase == PodPhase::Succeeded || job.is_some_and(|job| job.failed_pod_indexes > 0))
-    };
-    let recent = failed.into_iter().filter(|(pod, failure)| {
-        !is_settled(pod) || timeline.first_failure.duration_since(failure.time) <= REACTION
-    });
+    let has_failed: HashSet<_> = failed.iter().map(|(pod, _)| &pod.id.uid).collect();
     let mut suspects: Vec<_> =
-        recent.filter_map(|(pod, failure)| by_failure(pod, failure, timeline)).collect();
+        failed.into_iter().filter_map(|(pod, failure)| by_failure(pod, failure, timeline)).collect();
 
     let mut others = Vec::new();
     let any_trouble = nodes::any_trouble(inputs);
-    for pod in pods.with_deleted() {
+    for pod in pods.with_deleted().filter(|pod| !succeeded_by_itself(pod)) {
         others.extend(any_trouble.then(|| by_node(inputs, pod)).flatten());
         others.extend(by_kubelet_reason(pod, timeline));
-        others.extend(job.and_then(|job| by_deletion(member, job, pod, timeline)));
+        if let Some(job) = job
+            && !has_failed.contains(&pod.id.uid)
+        {
+            others.extend(by_deletion(member, job, pod, timeline));
+        }
     }
     drop_replaced(pods, &mut others);
     suspects.extend(others);
+    suspects.retain(|suspect| !is_history(member, suspect, timeline));
     suspects
+}
+
+/// A Job keeps the pods of the indexes that it has finished with, however long ago. And once an incident
+/// is open, a pod that ended long before it has been looked at already, while its Job could still tell.
+fn is_history(member: &Member<'_>, suspect: &Suspect<'_>, timeline: &Timeline) -> bool {
+    let pod = suspect.pod;
+    let has_failed_indexes = member.job.is_some_and(|cached| cached.job.failed_pod_indexes > 0);
+    let is_done_with = member.why.is_none() && (pod.phase == PodPhase::Succeeded || has_failed_indexes);
+    let ended_at = pod.ended_at().unwrap_or(suspect.evidence.time);
+    pod.phase != PodPhase::Live
+        && timeline.first_failure.duration_since(ended_at) > REACTION
+        && (is_done_with || timeline.opened_at.is_some())
 }
 
 fn drop_replaced(pods: &JobPods, suspects: &mut Vec<Suspect<'_>>) {
@@ -107,7 +154,7 @@ fn drop_replaced(pods: &JobPods, suspects: &mut Vec<Suspect<'_>>) {
 }
 
 fn by_node<'a>(inputs: &Inputs<'_>, pod: &'a Pod) -> Option<Suspect<'a>> {
-    let ended_at = match (pod.end.as_deref().and_then(|end| end.ended_at), pod.phase) {
+    let ended_at = match (pod.ended_at(), pod.phase) {
         (Some(time), _) => time,
         (None, PodPhase::Live) => Timestamp::MAX,
         // The pod garbage collector fails the pods of a deleted Node, and ends none of their containers.
@@ -129,25 +176,27 @@ fn by_node<'a>(inputs: &Inputs<'_>, pod: &'a Pod) -> Option<Suspect<'a>> {
     })
 }
 
-/// A pod that its kubelet has refused, or has evicted for overfilling its own storage.
+/// A pod that its kubelet has refused, or has evicted for overfilling its own storage. A kubelet that
+/// restarts admits its pods anew, so it can refuse one that has run.
 fn by_kubelet_reason<'a>(pod: &'a Pod, timeline: &Timeline) -> Option<Suspect<'a>> {
     let end = pod.end.as_deref().filter(|_| !pod.was_stopped_by_kubelet())?;
     let reason = end.kubelet_reason.clone()?;
-    let evidence =
-        if !end.has_started && reason != "DeadlineExceeded" && pod.created <= timeline.first_failure {
-            PodEvidence { disruption: Some(reason), ..evidence::bare(pod, pod.created) }
-        } else if end.has_started && reason == "Evicted" && end.disrupted_at.is_none() {
-            PodEvidence { obstacle: Some(reason), ..evidence::bare(pod, end.ended_at.unwrap_or(pod.created)) }
-        } else {
-            return None;
-        };
+    let time = end.ended_at.or(pod.failure.as_ref().map(|failure| failure.time)).unwrap_or(pod.created);
+    let was_evicted = end.has_started && reason == "Evicted";
+    let evidence = if !was_evicted && reason != "DeadlineExceeded" && pod.created <= timeline.first_failure {
+        PodEvidence { disruption: Some(reason), ..evidence::bare(pod, time) }
+    } else if was_evicted && end.disrupted_at.is_none() {
+        PodEvidence { obstacle: Some(reason), ..evidence::bare(pod, time) }
+    } else {
+        return None;
+    };
     Some(Suspect::new(CauseKind::Disruption, pod, evidence))
 }
 
 /// Pods are also deleted by us and by the Job controller, but only after something else has failed.
 fn by_deletion<'a>(member: &Member<'_>, job: &Job, pod: &'a Pod, timeline: &Timeline) -> Option<Suspect<'a>> {
     // The pod watch is in order, so a deletion that came first was known when the incident opened.
-    let deleted_at = pod.deleted_at.filter(|_| timeline.opened_at.is_none() && pod.failure.is_none())?;
+    let deleted_at = pod.deleted_at.filter(|_| timeline.opened_at.is_none())?;
     let end = pod.end.as_deref()?;
     let version = end.deleted_version?;
     let came_first = timeline.first_failure.duration_since(deleted_at) > CLOCK_SKEW
@@ -179,7 +228,8 @@ fn by_failure<'a>(pod: &'a Pod, mut failure: PodEvidence, timeline: &Timeline) -
         return Some(Suspect::new(CauseKind::Disruption, pod, failure));
     }
     failure.exits.retain(|exit| !timeline.is_after_opening(exit));
-    let kind = match failure.exits.iter().position(|exit| exit.reason == "OOMKilled") {
+    let is_out_of_memory = |exit: &Exit| exit.reason == "OOMKilled" && exit.time >= failure.time;
+    let kind = match failure.exits.iter().position(is_out_of_memory) {
         Some(position) => {
             failure.exits[..=position].rotate_right(1);
             CauseKind::OutOfMemory
@@ -232,7 +282,7 @@ pub(super) fn late_exits<'a>(members: &[Member<'a>], timeline: &Timeline) -> Vec
 }
 
 fn exits_after_stop<'a>(pod: &Pod, end: &'a PodEnd, timeline: &Timeline) -> Vec<&'a Exit> {
-    let stop = pod.deleted_at.into_iter().chain(end.disrupted_at).min();
+    let stop = pod.told_to_stop_at();
     let is_own = |exit: &Exit| {
         pod.failure
             .iter()

@@ -45,7 +45,12 @@ pub(super) fn follow_up<'a>(
     {
         needed.extend(jobs);
         let mut incident = decision.draft.extensions.incidents.remove(position);
+        let others = decision.draft.extensions.incidents.len();
         let is_open = follow(inputs, decision, judge, &mut incident, &members);
+        if decision.draft.extensions.incidents.len() < others {
+            // Its verdict has absorbed some, so the rest are followed in the next pass.
+            break;
+        }
         if is_open != Ok(false) {
             decision.draft.extensions.incidents.insert(position, incident);
             position += 1;
@@ -224,7 +229,7 @@ fn settle<'a>(
     incident: &Incident,
     first: Slot,
     cause: Cause<'_>,
-    failed_jobs: usize,
+    mut failed_jobs: usize,
 ) {
     let (action, scope) = (cause.matched.action, Scope::from(incident.scope));
     let has_restarted = incident.state == IncidentState::Restarting && action.is_restart();
@@ -241,7 +246,28 @@ fn settle<'a>(
     if goes_on && incident.state == IncidentState::Failing && scope == Scope::Set {
         replace_stopped_jobs(decision, action.scope(), first);
     }
+    if matches!((ruling, begun), (Ruling::Restart { .. }, Begun::Now)) && action.scope() > scope {
+        failed_jobs += absorb_narrower(inputs, decision, action.scope(), cause.slot);
+    }
     verdict::announce(inputs, decision, cause, ruling, failed_jobs, begun);
+}
+
+/// A cause that reaches further than its incident did makes consequences of the narrower incidents there,
+/// so they close with no charge and no record. Returns how many Jobs had failed in them.
+fn absorb_narrower(inputs: &Inputs<'_>, decision: &mut Decision<'_, '_>, scope: Scope, from: Slot) -> usize {
+    let state = &*decision.state;
+    let is_absorbed = |other: &mut Incident| {
+        // One that only lacks the budget for a narrow restart has stopped the whole set.
+        let lacks_budget = other.state == IncidentState::Failing && other.cause.action.scope() < scope;
+        other.state != IncidentState::ClearingUp
+            && (Scope::from(other.scope) < scope || (lacks_budget && scope == Scope::Set))
+            && state.slot_named(inputs.name, &other.first.job).is_some_and(|slot| covers(scope, from, slot))
+    };
+    let absorbed: Vec<_> = decision.draft.extensions.incidents.extract_if(.., is_absorbed).collect();
+    for victim in absorbed.iter().filter_map(|other| other.cause.record.pod.as_ref()) {
+        keep::release_pod(decision, victim);
+    }
+    absorbed.iter().map(|other| usize::try_from(other.failed_jobs).unwrap_or(1)).sum()
 }
 
 /// The set goes on after all. The Jobs that were told to stop are replaced, however their pods have answered.

@@ -87,6 +87,13 @@ fn can_wait(request: &Request) -> bool {
     use Request::*;
     matches!(
         request,
-        CreateJob(_) | EditJob(..) | OpenJob(_) | DeleteJob(_) | ReleasePod(..) | ForceDeletePod(..)
+        CreateJob(_)
+            | EditJob(..)
+            | OpenJob(_)
+            | DeleteJob(_)
+            | ReleasePod(..)
+            | ForceDeletePod(..)
+            | DeleteLostPod(..)
+            | DeleteKeptPod(_)
     )
 }

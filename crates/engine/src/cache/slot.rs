@@ -12,6 +12,7 @@ use crate::{
     watch::Undecodable,
 };
 
+/// One set's place in the cache. It has nothing to do with an index's `jobset_retry::Slot`.
 #[derive(Default)]
 pub(super) struct Slot {
     pub tracker: Tracker,

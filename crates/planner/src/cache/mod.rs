@@ -1,6 +1,6 @@
 //! What is known about a set's children, from the watches and from the answers to our own requests.
 //!
-//! All of it is a cache. A new process starts with none of it and reaches the same verdicts.
+//! All of it is a cache. A new process starts with none of it, and lacks only what deleted pods showed.
 
 mod job;
 mod jobs;

@@ -4,7 +4,7 @@ use super::job::CachedJob;
 use super::source::Source;
 use crate::{JobEnd, Origin};
 
-/// A field with no comment repeats the Job's own.
+/// The fields of a Job that every pass reads. One with no comment repeats the field of [`crate::Job`].
 #[derive(Debug, PartialEq)]
 pub(crate) struct JobSummary {
     /// With an index of 0, so that the Jobs of a replicated Job can share it.

@@ -30,6 +30,7 @@ pub(super) struct Member<'a> {
     pub(super) why: Option<Why<'a>>,
 }
 
+/// The moments by which a cause is told from a consequence.
 #[derive(Clone, Copy)]
 pub(super) struct Timeline {
     /// When the first pod failed, and the resourceVersion that showed the first failure.
@@ -128,6 +129,7 @@ impl Candidate<'_, '_> {
     }
 }
 
+/// Tries the failure policy's rules on pods.
 pub(super) struct Judge<'j, 'a> {
     inputs: &'j Inputs<'a>,
     matcher: &'j mut Matcher,

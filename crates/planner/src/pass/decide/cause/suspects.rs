@@ -1,4 +1,4 @@
-//! What each pod in an incident's scope says against itself.
+//! The pods that may have caused an incident, each with its evidence.
 
 use std::collections::HashSet;
 

@@ -53,14 +53,14 @@ pub(super) fn open<'a>(
         let cause = judge.find_cause(&decision.state, (job.slot, &job.why), &members, &timeline)?;
         own_causes.extend(cause.map(|cause| OwnCause { failed: job, cause, timeline }));
     }
-    let own_causes = pod_lists::ripe(inputs, decision, own_causes);
+    let own_causes = pod_lists::ready_to_judge(inputs, decision, own_causes);
     if own_causes.is_empty() {
         return Ok(());
     }
 
     let mut openings = Vec::new();
     for position in first_failures(&decision.state, &own_causes).into_iter().take(MAX_VERDICTS) {
-        openings.push(look_around(
+        openings.push(search_scope(
             inputs,
             &decision.state,
             judge,
@@ -136,7 +136,7 @@ fn members<'a>(
 }
 
 /// Looks for a likelier cause among all the pods that the first failure's own action reaches.
-fn look_around<'f, 'a>(
+fn search_scope<'f, 'a>(
     inputs: &Inputs<'a>,
     state: &SetState<'a>,
     judge: &mut Judge<'_, 'a>,

@@ -13,15 +13,15 @@ const JOBS_PER_LIST: usize = 100;
 
 /// The failures that can be judged now. It is none of them while lists are on their way, since any of
 /// those may change the verdict on all.
-pub(super) fn ripe<'f, 'a>(
+pub(super) fn ready_to_judge<'f, 'a>(
     inputs: &Inputs<'a>,
     decision: &mut Decision<'_, 'a>,
     failures: Vec<OwnCause<'f, 'a>>,
 ) -> Vec<OwnCause<'f, 'a>> {
-    let (mut ripe, mut unlisted, mut lagging) = (Vec::new(), Vec::new(), false);
+    let (mut ready, mut unlisted, mut lagging) = (Vec::new(), Vec::new(), false);
     for own in failures {
-        let (cached, hinges) = (own.failed.cached, own.cause.matched.hinges_on_pods());
-        if hinges || (own.cause.pod.is_none() && own.failed.why.reason != "DeadlineExceeded") {
+        let (cached, depends_on_pods) = (own.failed.cached, own.cause.matched.hinges_on_pods());
+        if depends_on_pods || (own.cause.pod.is_none() && own.failed.why.reason != "DeadlineExceeded") {
             match cached.pod_listing {
                 PodListing::DoneAt(listed) => {
                     // The list lacked a pod that the cache has, so its last state is still on its way.
@@ -34,7 +34,7 @@ pub(super) fn ripe<'f, 'a>(
                     }
                 }
                 PodListing::FailingSince(since)
-                    if !hinges || after(since, LIST_PATIENCE_SECONDS) <= inputs.now => {}
+                    if !depends_on_pods || after(since, LIST_PATIENCE_SECONDS) <= inputs.now => {}
                 PodListing::FailingSince(since) => {
                     decision.pending.set_timer(after(since, LIST_PATIENCE_SECONDS));
                     decision.pending.wait_for(Wait::PodList { job: &cached.job.id.name });
@@ -47,18 +47,18 @@ pub(super) fn ripe<'f, 'a>(
                 }
             }
         }
-        ripe.push(own);
+        ready.push(own);
     }
 
     // Failures that keep coming must not put off those that have had their list.
     let listing = |own: &OwnCause<'_, '_>| own.failed.cached.pod_listing;
-    let waited = ripe.iter().any(|own| listing(own) != PodListing::NotTried);
+    let waited = ready.iter().any(|own| listing(own) != PodListing::NotTried);
     if lagging || (!unlisted.is_empty() && !waited) {
-        let rest = ripe.iter().filter(|own| !matches!(listing(own), PodListing::DoneAt(_)));
+        let rest = ready.iter().filter(|own| !matches!(listing(own), PodListing::DoneAt(_)));
         unlisted.extend(rest.map(|own| own.failed.cached.job.id.clone()));
         decision.reads.extend(unlisted.chunks(JOBS_PER_LIST).map(|jobs| Read::PodsOf(jobs.to_vec())));
         decision.starts = Starts::HeldForEvidence;
         return Vec::new();
     }
-    ripe
+    ready
 }

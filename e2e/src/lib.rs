@@ -29,5 +29,5 @@ pub use object::Object;
 pub use paths::{binary, repo_path, tool};
 pub use plane::{ADMIN_USER, CONTROLLER_USER, ControlPlane, Manager, PlaneOptions};
 pub use process::{Process, ScratchDir, free_port};
-pub use proxy::{Call, Exchange, Fault, Flow, Held, Mishap, Proxy};
+pub use proxy::{Call, Exchange, Fault, Flow, Held, Mishap, Proxy, tls_acceptor};
 pub use wait::{PATIENCE, eventually, next_second};

@@ -4,10 +4,11 @@
 CONTROLLER_IMAGE=localhost/jobset-rs:dev
 # busybox, with the agent beside it.
 WORKER_IMAGE=localhost/jobset-worker:dev
+BUSYBOX=/bin/busybox
 
 # Exit code 77 tells the caller that the machine is at fault, not the code.
 cannot_run() {
-    echo "Real nodes cannot run here: $*." >&2
+    echo "Real nodes cannot run here: $*. See docs/development.md#real-nodes for the route through kind." >&2
     exit 77
 }
 
@@ -36,6 +37,13 @@ need_packages() {
     ) >/dev/null || cannot_run "apt could not install ${missing[*]}"
 }
 
+# On a cluster of the user's, any distribution will do that has jq and a static busybox.
+need_image_tools() {
+    command -v jq >/dev/null && BUSYBOX=$(command -v busybox) && [[ $(ldd "$BUSYBOX" 2>&1) != *'=>'* ]] && return
+    BUSYBOX=/bin/busybox
+    need_packages busybox-static jq
+}
+
 need_sealed_cluster() {
     [[ $(uname -s) == Linux ]] || cannot_run "it takes Linux"
     ((EUID == 0)) || cannot_run "it takes root"
@@ -50,10 +58,10 @@ build_images() {
     local dir=$1 binaries=${JOBSET_BINARIES:-$1/bin} applet
     [[ -n ${JOBSET_BINARIES:-} ]] || hack/lib/static-build "$binaries" debug
     JOBSET_BINARIES=$binaries hack/image "$CONTROLLER_IMAGE" "$dir/controller.tar" >/dev/null
-    install -D /bin/busybox "$dir/worker/bin/busybox"
+    install -D "$BUSYBOX" "$dir/worker/bin/busybox"
     install "$binaries/in-place-restart-agent" "$dir/worker"
     install -d -m 1777 "$dir/worker/tmp"
-    for applet in $(/bin/busybox --list); do
+    for applet in $("$BUSYBOX" --list); do
         [[ $applet == busybox ]] || ln -s busybox "$dir/worker/bin/$applet"
     done
 }

@@ -1,8 +1,6 @@
 //! Reaching the cluster by kubectl's flags and files.
 
-use std::env;
 use std::fmt::Debug;
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,9 +8,10 @@ use anyhow::{Context, anyhow};
 use clap::{Args, ValueHint};
 use futures::{Stream, StreamExt};
 use jobset_api::keys;
+use jobset_kubeconfig::Cluster;
 use kube::api::ListParams;
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config, Resource, ResourceExt};
+use kube::config::Kubeconfig;
+use kube::{Api, Client, Resource, ResourceExt};
 use kube_runtime::{WatchStreamExt, watcher};
 use serde::de::DeserializeOwned;
 
@@ -41,45 +40,26 @@ pub(crate) struct Flags {
 }
 
 impl Flags {
-    /// The merged kubeconfig. Like kubectl, it skips files that are absent unless a flag names them.
     pub(crate) fn kubeconfig(&self) -> anyhow::Result<Option<Kubeconfig>> {
-        let mut paths: Vec<PathBuf> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-            Some(list) => env::split_paths(&list).collect(),
-            None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
-        };
-        paths.retain(|path| path.exists());
-        let mut merged: Option<Kubeconfig> = None;
-        for path in self.kubeconfig.clone().map_or(paths, |path| vec![path]) {
-            let file = Kubeconfig::read_from(&path).map_err(|error| anyhow!("{error}"))?;
-            merged = Some(merged.unwrap_or_default().merge(file)?);
-        }
-        Ok(merged)
+        jobset_kubeconfig::read(self.kubeconfig.as_deref())
     }
 
     pub(crate) async fn connect(&self) -> anyhow::Result<Client> {
-        let mut config = match self.kubeconfig()? {
-            Some(file) => {
-                let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-                Config::from_custom_kubeconfig(file, &options).await?
-            }
-            None => {
-                Config::incluster().ok().context("no kubeconfig found: use --kubeconfig or set KUBECONFIG")?
-            }
+        let mut cluster = match self.kubeconfig()? {
+            Some(file) => Cluster::of_context(file, self.context.as_deref()).await?,
+            None => Cluster::of_pod().context("no kubeconfig found: use --kubeconfig or set KUBECONFIG")?,
         };
+        let config = &mut cluster.config;
         if let Some(namespace) = self.namespace.clone().filter(|namespace| !namespace.is_empty()) {
             config.default_namespace = namespace;
         }
         if self.impersonate.is_some() {
             config.auth_info.impersonate.clone_from(&self.impersonate);
         }
-        if bypasses_proxy(&config) {
-            config.proxy_url = None;
-        }
-        config.default_retry = false;
         config
             .headers
             .push((http::header::USER_AGENT, concat!("kubectl-jobset/", env!("CARGO_PKG_VERSION")).parse()?));
-        Ok(Client::try_from(config)?)
+        Ok(Client::new(cluster.transport()?, cluster.config.default_namespace))
     }
 
     /// Connects, and reads one JobSet.
@@ -107,16 +87,11 @@ pub(crate) async fn get(client: &Client, name: &str) -> anyhow::Result<StoredSet
     })
 }
 
-/// kubectl reaches a cluster on this machine directly, whatever proxy the environment names.
-fn bypasses_proxy(config: &Config) -> bool {
-    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-    let from_env = ["HTTPS_PROXY", "https_proxy"].map(|name| env::var(name).ok()?.parse().ok());
-    (host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()))
-        && from_env.contains(&config.proxy_url)
-}
-
 /// The server's own words, or the first cause of a failure to reach it.
 pub(crate) fn explain(error: kube::Error) -> anyhow::Error {
+    if let Some(message) = jobset_kubeconfig::renewal_failure(&error) {
+        return anyhow!(message);
+    }
     match error {
         kube::Error::Api(status) => anyhow!("{}", status.message),
         kube::Error::Service(_) | kube::Error::HyperError(_) => {

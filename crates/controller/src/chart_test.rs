@@ -16,9 +16,9 @@ const TIMEOUT: Duration = Duration::from_mins(4);
 
 /// Succeeds when the JobSet `name` completes.
 pub(crate) async fn await_jobset(settings: &Settings, name: &str) -> anyhow::Result<()> {
-    let config = cluster::find(settings.kubeconfig.as_deref()).await?;
+    let cluster = cluster::find(settings.kubeconfig.as_deref()).await?;
     let metrics = Arc::new(Metrics::new(Leadership::default(), CacheSync::default()));
-    let client = ClientFactory { config, metrics }.direct()?;
+    let client = ClientFactory { cluster, metrics }.direct()?;
     let path = format!("{}/{name}", cluster::jobsets_path(settings.watch_namespace.as_deref()));
     let deadline = Instant::now() + TIMEOUT;
     loop {

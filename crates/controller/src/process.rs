@@ -47,14 +47,14 @@ pub(crate) async fn run(mut settings: Settings) -> anyhow::Result<()> {
 
     let (leadership, caches) = (Leadership::default(), CacheSync::default());
     let metrics = Arc::new(Metrics::new(leadership.clone(), caches.clone()));
-    let config = cluster::find(settings.kubeconfig.as_deref()).await?;
-    let clients = ClientFactory { config, metrics: metrics.clone() };
+    let cluster = cluster::find(settings.kubeconfig.as_deref()).await?;
+    let clients = ClientFactory { cluster, metrics: metrics.clone() };
     let client = clients.direct()?;
-    let check = cluster::check(&client, &clients.config, settings.watch_namespace.as_deref());
+    let check = cluster::check(&client, &clients.cluster, settings.watch_namespace.as_deref());
     if shutdown.run_until_cancelled(check).await.transpose()?.is_none() {
         return Ok(());
     }
-    info!(version = env!("CARGO_PKG_VERSION"), server = %clients.config.cluster_url, "starting");
+    info!(version = env!("CARGO_PKG_VERSION"), server = %clients.cluster.config.cluster_url, "starting");
 
     // These outlive the reconcile loop: its last writes need the lease, and may need the webhooks.
     let mut services = Tasks::new();

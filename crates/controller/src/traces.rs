@@ -60,7 +60,9 @@ fn wanted(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<bool> {
     if variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
         return Ok(false);
     }
-    match (variable("OTEL_TRACES_EXPORTER").as_deref(), otlp("ENDPOINT")) {
+    // OpenTelemetry's names may come in any case.
+    let plain = |value: String| value.trim().to_lowercase();
+    match (variable("OTEL_TRACES_EXPORTER").map(plain).as_deref(), otlp("ENDPOINT").map(plain)) {
         (Some("none"), _) | (None, None) => return Ok(false),
         (Some("otlp") | None, endpoint) => ensure!(
             endpoint.is_none_or(|url| url.starts_with("http://")),
@@ -69,7 +71,7 @@ fn wanted(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<bool> {
         (Some(other), _) => bail!("OTEL_TRACES_EXPORTER: must be otlp or none, not {other}"),
     }
     ensure!(
-        otlp("PROTOCOL").is_none_or(|protocol| protocol == "http/protobuf"),
+        otlp("PROTOCOL").map(plain).is_none_or(|protocol| protocol == "http/protobuf"),
         "OTEL_EXPORTER_OTLP_PROTOCOL: must be http/protobuf, which collectors take on port 4318"
     );
     Ok(true)
@@ -82,6 +84,9 @@ mod tests {
         for (variables, expected) in [
             ("SERVICE_NAME=a", Some(false)),
             ("TRACES_EXPORTER=otlp", Some(true)),
+            ("TRACES_EXPORTER=OTLP", Some(true)),
+            ("TRACES_EXPORTER=Otlp EXPORTER_OTLP_PROTOCOL=HTTP/Protobuf", Some(true)),
+            ("TRACES_EXPORTER=NONE EXPORTER_OTLP_ENDPOINT=http://a", Some(false)),
             ("EXPORTER_OTLP_ENDPOINT=http://a", Some(true)),
             ("EXPORTER_OTLP_TRACES_ENDPOINT=http://a", Some(true)),
             ("EXPORTER_OTLP_ENDPOINT=http://a TRACES_EXPORTER=none", Some(false)),

@@ -82,7 +82,7 @@ impl Proxy {
         let kubeconfig =
             plane.kubeconfig_text(&format!("https://{}", listener.local_addr().unwrap()), &token);
         let mut tasks = JoinSet::new();
-        tasks.spawn(serve(listener, acceptor(plane), state.clone()));
+        tasks.spawn(serve(listener, tls_acceptor(plane), state.clone()));
         Self { kubeconfig, state, _tasks: tasks }
     }
 
@@ -135,8 +135,9 @@ impl Drop for Proxy {
     }
 }
 
+/// TLS for a stand-in server, with the API server's certificate.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube's client uses")]
-fn acceptor(plane: &ControlPlane) -> TlsAcceptor {
+pub fn tls_acceptor(plane: &ControlPlane) -> TlsAcceptor {
     let (certificate, key) = plane.serving_certificate();
     let chain = vec![CertificateDer::from_pem_file(certificate).unwrap()];
     let config = rustls::ServerConfig::builder().with_no_client_auth();

@@ -27,6 +27,11 @@ async fn it_lints_and_has_the_version_of_the_binaries() {
     helm(&["lint", "--strict", "./jobset"]).await.success();
     let chart = yaml(&helm(&["show", "chart", "./jobset"]).await.success());
     assert_eq!(chart["appVersion"], env!("CARGO_PKG_VERSION"));
+    let links = Output::of(Command::new("find").arg(repo_path("charts")).args(["-type", "l"]), "").await;
+    assert_eq!(links.success(), "", "Flux drops symbolic links");
+    for (version, code) in [("1.29.9", 1), ("1.30.4-gke.100", 0)] {
+        assert_eq!(helm(&["template", "./jobset", "--kube-version", version]).await.code, Some(code));
+    }
 }
 
 #[tokio::test]
@@ -48,7 +53,8 @@ async fn bad_values_are_refused_by_name() {
 async fn the_optional_pieces_refer_to_each_other() {
     let values = "certManager.enable=true,prometheus.enable=true,controller.watchNamespace=team,\
                   controller.podDisruptionBudget.enabled=true,controller.podDisruptionBudget.maxUnavailable=0,\
-                  controller.defaultBackoffMaxSeconds=2000000,controller.featureGates.RestartJob=false";
+                  controller.defaultBackoffMaxSeconds=2000000,controller.featureGates.RestartJob=false,\
+                  grafana.enable=true";
     let all = render("a", values).await;
 
     let pod = &one(&all, "Deployment", "a-jobset-controller")["spec"]["template"]["spec"];
@@ -67,6 +73,10 @@ async fn the_optional_pieces_refer_to_each_other() {
     let rules = one(&all, "PrometheusRule", "a-jobset-alerts").items("/spec/groups/0/rules");
     assert!(rules[0].text("/expr").contains(r#"job="a-jobset-metrics-service""#));
 
+    let dashboard = one(&all, "ConfigMap", "a-jobset-dashboard");
+    assert_eq!(dashboard.label("grafana_dashboard"), "1");
+    assert_eq!(yaml(dashboard.text("/data/jobset.json"))["title"], "JobSet");
+
     let config = one(&all, "ConfigMap", "a-jobset-controller-config");
     let config = yaml(config.text("/data/controller_manager_config.yaml"));
     assert_eq!(config["internalCertManagement"]["enable"], false);
@@ -79,6 +89,89 @@ async fn the_optional_pieces_refer_to_each_other() {
     assert_eq!(one(&all, "RoleBinding", "a-jobset-controller")["metadata"]["namespace"], "team");
     let budget = &one(&all, "PodDisruptionBudget", "a-jobset-controller-pdb")["spec"];
     assert_eq!((&budget["maxUnavailable"], &budget["minAvailable"]), (&json!(0), &Value::Null));
+}
+
+#[tokio::test]
+async fn the_manifests_have_the_names_and_the_selector_of_the_go_controllers() {
+    let all = render("jobset", "manifestNames=true").await;
+    let deployment = &one(&all, "Deployment", "jobset-controller-manager")["spec"];
+    let selector = "{app.kubernetes.io/instance: jobset, app.kubernetes.io/managed-by: kustomize,
+                     app.kubernetes.io/name: jobset, control-plane: controller-manager}";
+    assert_eq!(deployment["selector"]["matchLabels"], yaml(selector));
+    let pod = &deployment["template"]["spec"];
+    assert_eq!(pod["containers"][0]["name"], "manager");
+    one(&all, "ServiceAccount", pod.text("/serviceAccountName"));
+    assert_eq!(
+        pod["volumes"][0]["configMap"]["name"],
+        one(&all, "ConfigMap", "jobset-manager-config").name()
+    );
+    for name in ["jobset-webhook-service", "jobset-controller-manager-metrics-service"] {
+        assert_eq!(one(&all, "Service", name)["spec"]["selector"], yaml(selector));
+    }
+    // A binding's role cannot change either.
+    for (kind, name) in [
+        ("ClusterRole", "manager"),
+        ("ClusterRole", "proxy"),
+        ("Role", "leader-election"),
+        ("Role", "manager-secrets"),
+    ] {
+        let binding = one(&all, &format!("{kind}Binding"), &format!("jobset-{name}-rolebinding"));
+        assert_eq!(binding["roleRef"]["name"], one(&all, kind, &format!("jobset-{name}-role")).name());
+        assert_eq!(binding["subjects"][0]["name"], "jobset-controller-manager");
+    }
+    let hooks = one(&all, "ValidatingWebhookConfiguration", "jobset-validating-webhook-configuration");
+    assert_eq!(
+        [hooks.text("/webhooks/0/name"), hooks.text("/webhooks/1/name")],
+        ["vjobset.kb.io", "vpod.kb.io"]
+    );
+}
+
+#[tokio::test]
+async fn critical_pods_get_their_quota_and_the_lease_its_priority_level() {
+    // What GKE sets.
+    let limit = "
+        apiVersion: apiserver.config.k8s.io/v1
+        kind: AdmissionConfiguration
+        plugins:
+        - name: ResourceQuota
+          configuration:
+            apiVersion: apiserver.config.k8s.io/v1
+            kind: ResourceQuotaConfiguration
+            limitedResources:
+            - resource: pods
+              matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-cluster-critical]}]";
+    let dir = ScratchDir::create();
+    let file = dir.write("admission.json", yaml(limit).to_string());
+    let api_server_args = vec![format!("--admission-control-config-file={}", file.display())];
+    let plane = ControlPlane::start(PlaneOptions {
+        crd: None,
+        audit: false,
+        api_server_args,
+        ..PlaneOptions::default()
+    })
+    .await;
+    let (api, kubectl) = (plane.api("default").await, plane.kubectl("default"));
+    let critical = r#"--overrides={"spec": {"priorityClassName": "system-cluster-critical"}}"#;
+    let refusal =
+        async || kubectl.try_run(&["run", "p", "--image=p", "--dry-run=server", critical], "").await.stderr;
+    eventually("a refusal", async || refusal().await.contains("insufficient quota").then_some(())).await;
+
+    let values =
+        "controller.priorityClassName=system-cluster-critical,controller.leaderElection.flowSchema=true";
+    let cluster = format!("--kubeconfig={}", plane.kubeconfig().display());
+    helm(&["install", "jobset", "./jobset", &cluster, "--set", values]).await.success();
+    eventually("the pod's admission", async || refusal().await.is_empty().then_some(())).await;
+
+    // The server names the FlowSchema of each request in a header, by its UID.
+    let schemas = Kind::global("flowcontrol.apiserver.k8s.io", "v1", "flowschemas");
+    let schema = api.get(schemas, "jobset-leader-election").await;
+    let token = format!("--token={}", kubectl.run(&["create", "token", "jobset-controller"]).await.trim());
+    let is_matched = async |path| {
+        kubectl.try_run(&["get", "--raw", path, &token, "-v=8"], "").await.stderr.contains(schema.uid())
+    };
+    let lease = "/apis/coordination.k8s.io/v1/namespaces/default/leases/6d4f6a47.jobset.x-k8s.io";
+    eventually("the Lease's FlowSchema", async || is_matched(lease).await.then_some(())).await;
+    assert!(!is_matched("/apis/batch/v1/jobs").await);
 }
 
 #[tokio::test]

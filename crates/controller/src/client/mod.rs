@@ -5,16 +5,12 @@ mod limiter;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::anyhow;
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use hyper::body::Incoming;
-use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
-    rt::{TokioExecutor, TokioTimer},
-};
-use kube::client::{Body, ConfigExt};
-use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
+use jobset_kubeconfig::{Cluster, Transport};
+use kube::client::Body;
+use tower::{BoxError, ServiceExt, service_fn};
 use tracing::{Instrument, field::Empty};
 
 pub(crate) use self::limiter::Rate;
@@ -44,7 +40,7 @@ enum Error {
 /// Makes API clients. Each has its own connections, which run on the thread that makes and uses it.
 #[derive(Clone)]
 pub(crate) struct ClientFactory {
-    pub config: kube::Config,
+    pub cluster: Cluster,
     pub metrics: Arc<Metrics>,
 }
 
@@ -65,46 +61,20 @@ impl ClientFactory {
     }
 
     fn client(&self, limiter: Option<Limiter>, fence: Option<Leadership>) -> anyhow::Result<kube::Client> {
-        let transport = transport(&self.config)
-            .map_err(|error| anyhow!("correct the credentials in the kubeconfig: {error}"))?;
         let sender = Arc::new(Sender {
-            transport,
+            transport: self.cluster.transport()?,
             limiter,
             watches: Limiter::new(Some(WATCH_RATE)),
             fence,
             metrics: self.metrics.clone(),
         });
         let service = service_fn(move |request| sender.clone().send(request));
-        Ok(kube::Client::new(service, &self.config.default_namespace))
+        Ok(kube::Client::new(service, &self.cluster.config.default_namespace))
     }
 }
 
-type Transport = BoxCloneSyncService<Request<Fenced>, Response<Incoming>, BoxError>;
-
-fn transport(config: &kube::Config) -> kube::Result<Transport> {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(Duration::from_secs(10)));
-    // A server that vanishes sends no reset. This finds out in 30 s, on watches too.
-    tcp.set_keepalive(Some(Duration::from_secs(15)));
-    tcp.set_keepalive_interval(Some(Duration::from_secs(5)));
-    tcp.set_keepalive_retries(Some(3));
-    let pool = legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .build(config.rustls_https_connector_with_connector(tcp)?);
-    Ok(BoxCloneSyncService::new(
-        ServiceBuilder::new()
-            .layer(config.base_uri_layer())
-            .option_layer(config.auth_layer()?)
-            .layer(config.extra_headers_layer()?)
-            .map_err(BoxError::from)
-            .service(pool),
-    ))
-}
-
 struct Sender {
-    transport: Transport,
+    transport: Transport<Fenced>,
     limiter: Option<Limiter>,
     watches: Limiter,
     fence: Option<Leadership>,

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use jobset_api::{Action, TimeState};
+use jobset_api::{Action, CauseKind, TimeState};
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -52,6 +52,15 @@ const RESTARTS: [(Action, &str); 6] = [
     (Action::RestartJobAndIgnoreMaxRestarts, "RestartJobAndIgnoreMaxRestarts"),
 ];
 
+/// With their values of the label `cause`.
+const CAUSES: [(CauseKind, &str); 5] = [
+    (CauseKind::Node, "Node"),
+    (CauseKind::Disruption, "Disruption"),
+    (CauseKind::Deletion, "Deletion"),
+    (CauseKind::OutOfMemory, "OutOfMemory"),
+    (CauseKind::Exit, "Exit"),
+];
+
 /// With their values of the label `state`.
 const TIME_STATES: [(TimeState, &str); 4] = [
     (TimeState::Queued, "queued"),
@@ -72,6 +81,7 @@ pub(crate) struct Metrics {
     pass_errors: By<1, Counter>,
     pass_time: By<1, Histogram>,
     restarts: By<1, Counter>,
+    restart_causes: By<1, Counter>,
     recovery: Histogram,
     time_spent: By<1, Counter>,
     failed_indexes: Counter,
@@ -102,6 +112,11 @@ impl Metrics {
                 By::new_with_constructor(milliseconds_to_minutes),
             ),
             restarts: plain(r, "jobset_restarts", "Restarts, by the action that caused them"),
+            restart_causes: plain(
+                r,
+                "jobset_restart_causes",
+                "Restarts, by what happened to the pod at fault",
+            ),
             recovery: add(
                 r,
                 "jobset_recovery_seconds",
@@ -144,6 +159,9 @@ impl Metrics {
         for (_, action) in RESTARTS {
             metrics.restarts.get_or_create_owned(&[("action", action)]);
         }
+        for (_, cause) in CAUSES {
+            metrics.restart_causes.get_or_create_owned(&[("cause", cause)]);
+        }
         for (_, state) in TIME_STATES {
             metrics.time_spent.get_or_create_owned(&[("state", state)]);
         }
@@ -173,7 +191,10 @@ impl Metrics {
         self.outcomes.retire(namespace, name, Instant::now());
     }
 
-    pub(crate) fn restarted(&self, action: Action) {
+    pub(crate) fn restarted(&self, action: Action, cause: CauseKind) {
+        if let Some(&(_, cause)) = CAUSES.iter().find(|(known, _)| *known == cause) {
+            self.restart_causes.get_or_create(&[("cause", cause)]).inc();
+        }
         if let Some(&(_, action)) = RESTARTS.iter().find(|(restart, _)| *restart == action) {
             self.restarts.get_or_create(&[("action", action)]).inc();
         }

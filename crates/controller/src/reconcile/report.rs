@@ -69,7 +69,7 @@ impl Reporter {
     pub(super) fn saved(&self, set: &SetRef, saved: &Saved) {
         for verdict in &saved.verdicts {
             if let Some(action) = verdict.restart() {
-                self.metrics.restarted(action);
+                self.metrics.restarted(action, verdict.kind);
             } else if matches!(verdict.ruling, Ruling::FailIndex(_)) {
                 self.metrics.indexes_failed(1);
             }

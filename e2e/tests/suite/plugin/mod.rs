@@ -1,7 +1,6 @@
 //! `kubectl jobset`, run through the real kubectl.
 
 mod logs;
-mod proxy;
 mod simulate;
 mod status;
 mod validate;

@@ -4542,6 +4542,69 @@ spec:
                 x-kubernetes-validations:
                 - message: field is immutable
                   rule: self == oldSelf
+              supervisor:
+                description: >-
+                  Restarts processes inside their containers instead of replacing pods, and can
+                  catch hangs. `{}` is enough. The failure policy still decides what restarts. It
+                  cannot be added or removed.
+                properties:
+                  container:
+                    description: >-
+                      The container whose process is supervised. Every template must have it, with a
+                      `command`. Each template's first container if left out. It cannot be changed.
+                    type: string
+                  maxProcessRestartsInARow:
+                    description: >-
+                      After this many restarts of processes in one streak, the next restart replaces
+                      the pods. 3 if left out.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  progress:
+                    description: Fails processes that hang, with the pod reason `Stalled`. Off if left out.
+                    properties:
+                      dumpSignal:
+                        description: >-
+                          A signal, such as `SIGUSR1`, that stalled processes get a second before they
+                          are stopped, so that they can print their stacks.
+                        type: string
+                      everySeconds:
+                        description: The longest time between two signs of progress. 300 if left out.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      file:
+                        description: >-
+                          The absolute path of a file in the container, whose modification time must
+                          change.
+                        type: string
+                      firstWithinSeconds:
+                        description: >-
+                          The longest time from each start to the first sign of progress. No limit if
+                          left out.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      outputPattern:
+                        description: >-
+                          A line of stdout or stderr in which this regular expression, in Go's syntax, is
+                          found. Any line counts if both this and `file` are left out.
+                        type: string
+                      per:
+                        description: "Within what one pod's progress is enough: the whole `Set`, which is the default, or each `Job`."
+                        enum:
+                        - Set
+                        - Job
+                        type: string
+                    type: object
+                  stopGraceSeconds:
+                    description: >-
+                      The time between SIGTERM and SIGKILL for a process that must restart. 5 if left
+                      out.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                type: object
               suspend:
                 description: >-
                   While true, every unfinished Job is suspended, and the scheduling fields and
@@ -5401,6 +5464,70 @@ spec:
                   before it.
                 format: date-time
                 type: string
+              supervisor:
+                description: The restarts of processes under `spec.supervisor`.
+                properties:
+                  parts:
+                    description: The restarts of parts of the set.
+                    items:
+                      description: >-
+                        How often the processes of a replicated Job, or of each of some of its Jobs,
+                        have restarted by themselves.
+                      properties:
+                        indexes:
+                          description: >-
+                            The Jobs, as ranges of indexes. Absent for restarts of the replicated Job as a
+                            whole.
+                          type: string
+                        replicatedJob:
+                          description: The replicated Job.
+                          type: string
+                        restarts:
+                          description: >-
+                            The count. It is one less for each time that a Job was replaced within a wider
+                            restart of processes, so that such a restart counts once.
+                          format: int64
+                          type: integer
+                      required:
+                      - replicatedJob
+                      - restarts
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  restarting:
+                    description: The restarts whose processes have not started again yet.
+                    items:
+                      description: A restart of processes that is under way.
+                      properties:
+                        awaitedJobs:
+                          description: >-
+                            The Jobs that lost a pod and are being replaced. The processes start once their
+                            pods are there.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        index:
+                          description: The index of the Job that restarts. Absent if more do.
+                          format: int32
+                          type: integer
+                        replicatedJob:
+                          description: The replicated Job that restarts. Absent if the whole set does.
+                          type: string
+                        since:
+                          description: When it began.
+                          format: date-time
+                          type: string
+                      required:
+                      - since
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  restarts:
+                    description: How often all of the set's processes have restarted.
+                    format: int64
+                    type: integer
+                type: object
               sweeps:
                 description: >-
                   For each item of `spec.sweeps`, the retries that are done and the indexes that

@@ -16,6 +16,7 @@ mod plane;
 mod process;
 mod proxy;
 mod report;
+pub mod supervisor;
 mod wait;
 
 pub use api::{Api, EVENTS, JOBS, JOBSETS, Kind, NAMESPACES, NODES, PODS, PVCS, QUOTAS, SERVICES, yaml};

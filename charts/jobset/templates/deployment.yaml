@@ -71,6 +71,8 @@ spec:
         - --config=/controller_manager_config.yaml
         - --teardown={{ $controller.teardown }}
         - --default-backoff-max-seconds={{ int64 $controller.defaultBackoffMaxSeconds }}
+        - --supervisor-image={{ (include "jobset.container" . | fromYaml).image }}
+        - --supervisor-service={{ include "jobset.objectName" (list . "supervisor") }}
         - --zap-log-level={{ $controller.logLevel }}
         - --zap-encoder={{ $controller.logFormat }}
         {{- range $name, $kind := $controller.gangSchedulers }}
@@ -90,6 +92,7 @@ spec:
         ports:
         - {name: webhook, containerPort: 9443}
         - {name: metrics, containerPort: 8443}
+        - {name: supervisor, containerPort: 9444}
         - {name: health, containerPort: 8081}
         livenessProbe:
           httpGet: {path: /healthz, port: health}

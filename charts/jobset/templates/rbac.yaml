@@ -44,7 +44,7 @@ kind: ClusterRole
 rules:
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
-# To check who asks for metrics.
+# To check who asks for metrics, and which pod an agent of the supervisor is in.
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- if not .Values.certManager.enable }}

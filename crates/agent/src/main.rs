@@ -1,5 +1,7 @@
 //! The in-place restart agent. It holds a pod's worker at a barrier until every pod of the JobSet has
 //! reached the same attempt, and exits when another pod has moved on, so that the kubelet restarts it.
+//!
+//! The same program is the agent of `spec.supervisor`, which is in [`supervisor`].
 
 mod cluster;
 mod probe;
@@ -7,6 +9,7 @@ mod protocol;
 mod settings;
 mod signals;
 mod supervise;
+mod supervisor;
 mod worker;
 
 use std::{
@@ -21,6 +24,8 @@ use anyhow::{Context, Result, bail};
 const USAGE: &str = "\
 Usage: in-place-restart-agent               run in a pod of a JobSet
        in-place-restart-agent install DIR   copy this program into DIR
+       in-place-restart-agent supervise COMMAND...
+                                            what the controller runs for spec.supervisor
 
 Environment:
   JOBSET_NAME, POD_NAME           required
@@ -53,6 +58,7 @@ fn run() -> Result<ExitCode> {
         }
         [verb, directory] if verb == "install" => install(Path::new(directory))
             .with_context(|| format!("cannot copy the agent into {}", directory.display()))?,
+        [verb, command @ ..] if verb == "supervise" => return Ok(supervisor::main(command)),
         [flag] if flag == "--help" || flag == "-h" => writeln!(io::stdout(), "{USAGE}")?,
         _ => bail!("unexpected arguments {arguments:?}\n\n{USAGE}"),
     }

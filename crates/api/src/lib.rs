@@ -27,6 +27,7 @@ pub mod quantity;
 mod scheduling;
 mod spec;
 mod status;
+mod supervisor;
 mod sweep;
 mod syntax;
 mod template;
@@ -55,6 +56,9 @@ pub use spec::{
 };
 pub use status::{
     ExemptAttempts, FailureRecord, JobSetStatus, NodeFailures, Phase, ReplicatedJobStatus, RestartStreak,
+};
+pub use supervisor::{
+    ProcessRestart, ProcessRestarts, ProgressCheck, ProgressScope, Supervisor, SupervisorStatus,
 };
 pub use sweep::{
     FailureGroup, FailureSummary, INDEX_VARIABLE, InvalidParameterName, MAX_PARAMETER_BYTES, Sweep,

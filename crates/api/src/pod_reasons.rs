@@ -4,6 +4,8 @@
 pub const NODE_LOST: &str = "NodeLost";
 /// Someone has deleted the pod.
 pub const DELETED: &str = "Deleted";
+/// The supervisor saw no progress.
+pub const STALLED: &str = "Stalled";
 /// The kubelet has stopped the pod, as a rule for lack of memory or disk on its node.
 pub const TERMINATION_BY_KUBELET: &str = "TerminationByKubelet";
 
@@ -64,7 +66,7 @@ pub(crate) fn disruptions<'a>() -> impl Iterator<Item = &'a str> {
 }
 
 pub(crate) fn all<'a>() -> impl Iterator<Item = &'a str> {
-    let others = [&[DELETED, "Disrupted", "OOMKilled"], OTHER_KUBELET_REASONS, STARTUP];
+    let others = [&[DELETED, "Disrupted", "OOMKilled", STALLED], OTHER_KUBELET_REASONS, STARTUP];
     disruptions().chain(others.into_iter().flatten().copied())
 }
 

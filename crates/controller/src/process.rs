@@ -5,6 +5,7 @@
 //! | main | Signals, the lease and the probes, none of which depends on what users send |
 //! | `reconcile` | The watches, planning, its writes and the repair of placement |
 //! | `webhooks` | The admission server and its certificates. Reviews compute on further threads |
+//! | `agents` | The server for the supervisor's agents |
 //! | `metrics` | The metrics server |
 
 use std::{sync::Arc, time::Duration};
@@ -100,7 +101,7 @@ pub(crate) async fn run(mut settings: Settings) -> anyhow::Result<()> {
         };
         tokio::select! {
             panicked = tokio::spawn(placement::run(context.clone())) => Ok(panicked?),
-            ended = reconcile::run(context) => ended,
+            ended = reconcile::run(context, settings.agents.map(|server| (server, clients))) => ended,
         }
     });
 

@@ -118,6 +118,9 @@ impl Engine {
                 for event in plan.events {
                     self.cache.emit(Output::Event(Event::planned(id, &set, event)));
                 }
+                for (pod, order) in plan.orders {
+                    self.cache.emit(Output::Order(pod, order));
+                }
                 pass.planned(set, plan.requests);
             }
             Ok(Opening::Unreadable(set)) => self.cache.emit(Output::Event(Event::unreadable_set(id, &set))),

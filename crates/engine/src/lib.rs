@@ -42,6 +42,7 @@
 //! # Ok::<(), jiff::Error>(())
 //! ```
 
+mod agents;
 mod cache;
 mod config;
 mod engine;
@@ -54,6 +55,7 @@ mod tests;
 mod views;
 mod watch;
 
+pub use agents::AgentRef;
 pub use config::Config;
 pub use engine::Engine;
 pub use now::Now;

@@ -14,6 +14,9 @@ use crate::watch::{Undecodable, Watch};
 pub enum Output {
     /// A request to send.
     Send(Outgoing),
+    /// An order for the supervisor's agent in the pod with this UID. If it is lost, the agent's next
+    /// connection gets it again.
+    Order(Uid, jobset_protocol::Order),
     /// A Kubernetes Event to record.
     Event(Event),
     /// A status is known to be stored.

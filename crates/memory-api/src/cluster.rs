@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jobset_engine::{Config, Engine, Event, Now, Output, Watch, WatchEvent as Shown};
-use jobset_planner::{Reply, Request, Saved};
+use jobset_planner::{Reply, Request, Saved, Uid};
 
 use crate::{Object, Server, WatchEvent};
 
@@ -41,6 +41,8 @@ pub enum Activity {
     Saved(Saved),
     /// It recorded a Kubernetes Event.
     Event(Event),
+    /// It gave an order to the supervisor's agent in the pod with this UID.
+    Order(Uid, jobset_protocol::Order),
 }
 
 /// A bug in the controller.
@@ -129,6 +131,7 @@ impl Cluster {
                 }
                 Output::Saved(_, saved) => activities.push(Activity::Saved(saved)),
                 Output::Event(event) => activities.push(Activity::Event(event)),
+                Output::Order(pod, order) => activities.push(Activity::Order(pod, order)),
                 Output::PassEnded(end) => {
                     if let Some(message) = end.panic {
                         return Err(ClusterError::Panicked(message));

@@ -8,7 +8,7 @@ use jobset_api::FailureReason;
 
 use crate::observed::{Node, NodeSign};
 use crate::time::after;
-use crate::{Availability, Kind};
+use crate::{AgentSetup, Availability, Kind};
 
 /// Kubernetes removes the pods of a deleted Node within a minute or two, and then it explains nothing.
 const DELETED_NODE_SECONDS: i64 = 3600;
@@ -32,6 +32,8 @@ pub struct ClusterFacts {
     /// One copy of each text, since all nodes have much the same conditions.
     texts: HashSet<Arc<str>>,
     sweep_texts_at: usize,
+    agent_setup: Option<Arc<AgentSetup>>,
+    leading_since: Option<Timestamp>,
     outage: bool,
     outage_ended: Option<Timestamp>,
 }
@@ -52,6 +54,31 @@ impl ClusterFacts {
 
     pub(crate) fn availability(&self, kind: Kind) -> Availability {
         self.availability.get(&kind).copied().unwrap_or_default()
+    }
+
+    /// Turns the supervisor on. Until then, a set that asks for it gets no Jobs.
+    pub fn set_agent_setup(&mut self, setup: AgentSetup) {
+        self.agent_setup = Some(Arc::new(setup));
+    }
+
+    /// What [`Self::set_agent_setup`] was given.
+    pub fn agent_setup(&self) -> Option<&Arc<AgentSetup>> {
+        self.agent_setup.as_ref()
+    }
+
+    /// This process has become the leader. No agent could reach it before.
+    pub fn take_over(&mut self, now: Timestamp) {
+        self.leading_since = Some(now);
+    }
+
+    pub(crate) fn leading_since(&self) -> Option<Timestamp> {
+        self.leading_since
+    }
+
+    /// Nodes can no longer be read. What is known of the rest of the cluster stays.
+    pub fn forget_nodes(&mut self) {
+        let Self { availability, agent_setup, leading_since, .. } = std::mem::take(self);
+        *self = Self { availability, agent_setup, leading_since, ..Self::default() };
     }
 
     /// Takes in a version of a Node.

@@ -28,6 +28,7 @@ mod text;
 mod time;
 mod tracker;
 
+pub use build::AgentSetup;
 pub use cluster::ClusterFacts;
 pub use event::{Event, Verdict};
 pub use observed::{

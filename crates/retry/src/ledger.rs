@@ -210,6 +210,22 @@ impl Ledger {
         }
     }
 
+    /// Takes back the attempt of the restart that was just applied, because the supervisor carries it out
+    /// in the Jobs that are there. Its charge, its streak and its wait stand.
+    pub fn keep_jobs(&mut self, scope: Scope, slot: Slot) {
+        match (scope, self.entries.get_mut(slot.entry)) {
+            (Scope::Set, _) => self.restarts = self.restarts.saturating_sub(1),
+            (Scope::Entry, Some(replicated_job)) => {
+                replicated_job.restarts = replicated_job.restarts.saturating_sub(1);
+            }
+            (Scope::Index, Some(replicated_job)) => {
+                replicated_job
+                    .update(slot.index, |record| record.restarts = record.restarts.saturating_sub(1));
+            }
+            (Scope::Entry | Scope::Index, None) => {}
+        }
+    }
+
     /// Restarts the whole set because someone has asked for it: free, and with every wait ended. The
     /// set's streak keeps its length. False if the counter is full.
     pub fn restart_on_request(&mut self, now: Timestamp) -> bool {

@@ -4,6 +4,7 @@ use jobset_e2e::{JOBSETS, Kind, NODES, Object};
 use serde_json::json;
 
 use crate::site::{Site, helm, replicated_job};
+use crate::supervisor::Supervised;
 
 const LEASES: Kind = Kind::namespaced("coordination.k8s.io", "v1", "leases");
 const CRDS: Kind = Kind::global("apiextensions.k8s.io", "v1", "customresourcedefinitions");
@@ -96,6 +97,8 @@ async fn an_upgrade_and_the_loss_of_the_leader_disturb_no_running_set() {
         .await;
     site.until_phase("steady", "Running").await;
 
+    let supervised = Supervised::start(&site, "supervised", 2, "{}").await;
+
     // As if the CRD were an older release's.
     let column = "/spec/versions/0/additionalPrinterColumns/0/name";
     let older = json!([{"op": "replace", "path": column, "value": "Older"}]);
@@ -110,13 +113,25 @@ async fn an_upgrade_and_the_loss_of_the_leader_disturb_no_running_set() {
     helm("upgrade", &["charts/jobset", "--reuse-values", "--wait", "--force-conflicts", values]).await;
     assert_eq!(site.api.get(CRDS, CRD).await.text(column), "TerminalState");
     let second = system.until("a new leader", async || leader().await.filter(|pod| *pod != first)).await;
+    supervised.until_attempts(&[0]).await;
     system.api.delete(jobset_e2e::PODS, &second).await;
     system.until("a third leader", async || leader().await.filter(|pod| *pod != second)).await;
+
+    supervised.until_attempts(&[0]).await;
+    let scale =
+        async |replicas| system.kubectl.run(&["scale", "deployment/jobset-controller", replicas]).await;
+    scale("--replicas=0").await;
+    let is_gone = async || system.pods.live().iter().all(|pod| pod.has_ended()).then_some(());
+    system.until("the controller to go", is_gone).await;
+    supervised.run(0, "exit 1").await;
+    scale("--replicas=2").await;
+    supervised.until_attempts(&[0, 1]).await;
+    assert_eq!(supervised.status().await["restartsCountTowardsMax"], 1);
 
     for pod in site.pods.live() {
         site.kubectl.try_run(&["exec", pod.name(), "--", "touch", "/tmp/done"], "").await;
     }
     let set = site.until_phase("steady", "Completed").await;
     assert_eq!(set["status"]["restarts"], 0);
-    assert_eq!((site.jobs.created().await.len(), site.pods.created().await.len()), (1, 2));
+    assert_eq!((site.jobs.created().await.len(), site.pods.created().await.len()), (1 + 2, 2 + 2));
 }

@@ -8,4 +8,5 @@ mod in_place;
 mod install;
 mod kubelet;
 mod site;
+mod supervisor;
 mod workloads;

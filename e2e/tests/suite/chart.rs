@@ -81,7 +81,7 @@ async fn the_optional_pieces_refer_to_each_other() {
     let config = yaml(config.text("/data/controller_manager_config.yaml"));
     assert_eq!(config["internalCertManagement"]["enable"], false);
     assert_eq!(config["featureGates"], json!({"RestartJob": false}));
-    assert!(all.iter().all(|object| object["kind"] != "Secret"));
+    assert!(all.iter().all(|object| object["kind"] != "Secret" || object.name() == "a-jobset-supervisor"));
 
     let hooks = one(&all, "MutatingWebhookConfiguration", "jobset-mutating-webhook-configuration");
     assert_eq!(hooks.annotation("cert-manager.io/inject-ca-from"), "system/jobset-cert");

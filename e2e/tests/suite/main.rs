@@ -30,6 +30,7 @@ mod soak;
 mod status;
 mod stored;
 mod story;
+mod supervisor;
 mod suspension;
 mod tampering;
 mod teardown;

@@ -61,6 +61,16 @@ impl TlsOptions {
         Ok(Self(builder.map_err(|error| TlsError(format!("tls: {error}")))?.with_no_client_auth()))
     }
 
+    /// For a server of another protocol than HTTP, whose certificate never changes.
+    #[doc(hidden)]
+    pub fn with_key_pair(
+        self,
+        certificate: rustls::pki_types::CertificateDer<'static>,
+        key: rustls::pki_types::PrivateKeyDer<'static>,
+    ) -> Result<ServerConfig, TlsError> {
+        self.0.with_single_cert(vec![certificate], key).map_err(|error| TlsError(error.to_string()))
+    }
+
     pub(super) fn acceptor(self, identity: Identity) -> TlsAcceptor {
         let mut config = self.0.with_cert_resolver(Arc::new(identity));
         config.alpn_protocols = vec![b"http/1.1".to_vec()];

@@ -47,10 +47,12 @@ const EMPTY_IS_PRESENT: &[&str] = &[
     "labelSelector",
     "managedBy",
     "namespaceSelector",
+    "progress",
     "scheduling",
     "selector",
     "single",
     "storageClassName",
+    "supervisor",
     "volumeAttributesClassName",
 ];
 

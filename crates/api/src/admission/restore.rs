@@ -94,7 +94,7 @@ fn keep_added_fields(spec: &mut Value, old: &Value, findings: &mut Findings) {
         for name in names {
             let says_something = match &old[name] {
                 Value::Array(items) => !items.is_empty(),
-                Value::Object(fields) => !fields.is_empty(),
+                Value::Object(fields) => !fields.is_empty() || *name == "supervisor",
                 other => !other.is_null(),
             };
             if says_something && new.get(*name).is_none_or(Value::is_null) {

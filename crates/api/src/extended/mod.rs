@@ -14,7 +14,7 @@ pub use self::wire::Split;
 use crate::field_rules::unbounded;
 use crate::{
     FailureReason, FailureSummary, Incident, JobSet, KeptPod, NodeFailurePolicy, NodeFailures, Scheduling,
-    Sweep, SweepStatus, TimeSpent,
+    Supervisor, SupervisorStatus, Sweep, SweepStatus, TimeSpent,
 };
 #[cfg(doc)]
 use crate::{JobSetSpec, JobSetStatus};
@@ -70,6 +70,10 @@ pub struct SpecExtensions {
     /// can be added or changed only while the set is suspended, and never removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scheduling: Option<Box<Scheduling>>,
+    /// Restarts processes inside their containers instead of replacing pods, and can catch hangs. `{}`
+    /// is enough. The failure policy still decides what restarts. It cannot be added or removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supervisor: Option<Box<Supervisor>>,
 }
 
 impl SpecExtensions {
@@ -94,6 +98,9 @@ pub struct StatusExtensions {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub restart_requests: Vec<String>,
+    /// The restarts of processes under `spec.supervisor`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supervisor: Option<Box<SupervisorStatus>>,
     /// How long the set has been queued, starting, running and recovering.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_spent: Option<TimeSpent>,

@@ -62,6 +62,22 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "COUNT")]
     pub kube_api_burst: Option<u32>,
 
+    /// This controller's image, from which pods get the supervisor's agent; without it the supervisor is off
+    #[arg(long, value_name = "IMAGE")]
+    pub supervisor_image: Option<String>,
+
+    /// Where the leader serves the supervisor's agents
+    #[arg(long, value_name = "HOST:PORT", default_value = ":9444")]
+    pub supervisor_bind_address: String,
+
+    /// The Service that leads there, and the Secret of the same name that keeps the certificate
+    #[arg(long, value_name = "[NAMESPACE/]NAME", default_value = "jobset-supervisor")]
+    pub supervisor_service: String,
+
+    /// The address that agents dial [default: that Service's cluster IP and port]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub supervisor_address: Option<String>,
+
     /// For the chart's test: only wait for this JobSet in --watch-namespace, and fail unless it completes
     #[arg(long, value_name = "NAME", hide = true, requires = "watch_namespace")]
     pub await_jobset: Option<String>,

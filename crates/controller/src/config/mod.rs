@@ -21,6 +21,7 @@ use crate::{
     health::Endpoints,
     lease::Election,
     metrics::MetricsServer,
+    reconcile::AgentServer,
     webhooks::{Certificates, Webhooks},
 };
 
@@ -41,6 +42,7 @@ pub(crate) struct Settings {
     pub health: Option<Endpoints>,
     pub metrics: Option<MetricsServer>,
     pub webhooks: Option<Webhooks>,
+    pub agents: Option<AgentServer>,
     pub tls: TlsOptions,
 }
 
@@ -67,6 +69,7 @@ impl Settings {
         let election = election(file.leader_election, own_namespace)?;
         let webhooks = webhooks(file.webhook, file.internal_cert_management, own_namespace)?;
         let file::Tls { min_version, cipher_suites } = file.tls;
+        let tls = TlsOptions::new(&min_version.unwrap_or_default(), &cipher_suites.unwrap_or_default())?;
         let mut features = gates::resolve(&file.feature_gates)?;
         features.scheduler_names =
             SchedulerNames::parse(&flags.gang_scheduler).context("--gang-scheduler")?;
@@ -81,7 +84,8 @@ impl Settings {
             health: health(flags, file.health)?,
             metrics: metrics(flags, file.metrics, &webhooks.certificates)?,
             webhooks: flags.webhooks.unwrap_or(true).then_some(webhooks),
-            tls: TlsOptions::new(&min_version.unwrap_or_default(), &cipher_suites.unwrap_or_default())?,
+            agents: agents(flags, own_namespace, &tls)?,
+            tls,
         })
     }
 }
@@ -136,6 +140,23 @@ fn webhooks(
     };
     let port = file.port.filter(|&port| port != 0).unwrap_or(9443);
     Ok(Webhooks { address: Address { host: file.host.unwrap_or_default(), port }, certificates })
+}
+
+fn agents(flags: &Flags, own_namespace: &str, tls: &TlsOptions) -> anyhow::Result<Option<AgentServer>> {
+    let Some(image) = given(flags.supervisor_image.clone()) else { return Ok(None) };
+    let address = Address::parse(&flags.supervisor_bind_address).context("--supervisor-bind-address")?;
+    let Some(bind_address) = address else { return Ok(None) };
+    let service = &flags.supervisor_service;
+    let (namespace, name) = service.split_once('/').unwrap_or((own_namespace, service));
+    check_name("--supervisor-service", namespace, Syntax::Label)?;
+    check_name("--supervisor-service", name, Syntax::Label)?;
+    let address = given(flags.supervisor_address.clone());
+    if let Some(address) = &address {
+        let has_host = matches!(Address::parse(address), Ok(Some(parsed)) if !parsed.host.is_empty());
+        ensure!(has_host, "--supervisor-address: must be HOST:PORT, not {address:?}");
+    }
+    let (namespace, name) = (namespace.into(), name.into());
+    Ok(Some(AgentServer { image, bind_address, address, namespace, name, tls: tls.clone() }))
 }
 
 fn election(file: file::LeaderElection, own_namespace: &str) -> anyhow::Result<Election> {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 use tracing::{Instrument, warn};
 
-use super::{events::Recorder, exchange, report::Reporter};
+use super::{agents::Orders, events::Recorder, exchange, report::Reporter};
 use crate::context::Context;
 
 /// No sleep is longer, so that no timer can overflow the clock.
@@ -19,6 +19,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
 pub(super) struct Driver {
     pub context: Context,
+    pub orders: Orders,
     /// Where the engine's uptime starts.
     origin: Instant,
     state: Mutex<State>,
@@ -35,7 +36,7 @@ impl Driver {
     pub(super) fn new(context: Context, config: Config, recorder: Recorder) -> Self {
         let reporter = Reporter::new(context.metrics.clone(), recorder);
         let state = Mutex::new(State { engine: Engine::new(config), reporter });
-        Self { context, origin: Instant::now(), state, stirred: Notify::new() }
+        Self { context, orders: Orders::default(), origin: Instant::now(), state, stirred: Notify::new() }
     }
 
     pub(super) fn observe<T: View>(self: &Arc<Self>, event: WatchEvent<Decoded<T>>) {
@@ -50,6 +51,22 @@ impl Driver {
         }
         self.carry_out(&mut state);
         self.context.metrics.event_handled(T::WATCH.spec().label, self.since(now));
+    }
+
+    /// For the thread that serves agents. Nothing that it tells the engine leads to a request at once.
+    pub(super) fn tell<T>(self: &Arc<Self>, news: impl FnOnce(&mut Engine, Now) -> T) -> T {
+        let mut state = self.state.lock();
+        let before = outlook(&state.engine);
+        let answer = news(&mut state.engine, self.now());
+        if outlook(&state.engine) != before {
+            self.stir();
+        }
+        self.carry_out(&mut state);
+        answer
+    }
+
+    pub(super) fn stir(&self) {
+        self.stirred.notify_one();
     }
 
     pub(super) fn take_over(self: &Arc<Self>) {
@@ -103,6 +120,7 @@ impl Driver {
                     let span = reporter.span_of(&outgoing);
                     tokio::spawn(self.clone().send(outgoing).instrument(span));
                 }
+                Output::Order(pod, order) => self.orders.send(&pod, order),
                 Output::Event(event) => reporter.event(event),
                 Output::Saved(set, saved) => reporter.saved(&set, &saved),
                 Output::PassEnded(end) => {

@@ -3,6 +3,7 @@
 //! Nothing is decided here. The engine's lock is held for one event, plan or answer at a time, and never
 //! across a request.
 
+mod agents;
 mod driver;
 mod events;
 mod exchange;
@@ -21,17 +22,26 @@ use tokio::{
 };
 use tracing::{info, warn};
 
+pub(crate) use self::agents::AgentServer;
 use self::{driver::Driver, events::Recorder, turns::Turn};
 use crate::{
+    client::ClientFactory,
     context::{Context, Teardown},
     placement::Placement,
+    threads,
 };
 
 /// How long the last Events get on shutdown.
 const EVENT_FLUSH: Duration = Duration::from_secs(2);
 
+/// How long other sets wait for the supervisor to be set up, so that supervised ones are not told that it is missing.
+const AGENT_SETUP_PATIENCE: Duration = Duration::from_secs(3);
+
 /// Runs on every replica until `context.shutdown` fires, so that a new leader starts with warm caches.
-pub(crate) async fn run(context: Context) -> anyhow::Result<()> {
+pub(crate) async fn run(
+    context: Context,
+    agents: Option<(AgentServer, ClientFactory)>,
+) -> anyhow::Result<()> {
     let mut config = Config::default();
     config.settings.features = context.features;
     config.settings.direct_teardown = context.teardown == Teardown::Direct;
@@ -43,8 +53,14 @@ pub(crate) async fn run(context: Context) -> anyhow::Result<()> {
     let driver = Arc::new(Driver::new(context, config, recorder));
 
     let mut watches = start_watches(&driver);
+    let has_agents = agents.is_some();
+    let serve_agents = async {
+        let Some((server, clients)) = agents else { return std::future::pending().await };
+        threads::run("agents", server.run(clients, driver.clone())).await
+    };
     tokio::select! {
-        () = lead(&driver) => {}
+        () = lead(&driver, has_agents) => {}
+        ended = serve_agents => ended?,
         Some(ended) = watches.join_next() => match ended.context("a watch broke")? {},
     }
     // The senders of Events end once nothing holds the recorder.
@@ -93,11 +109,14 @@ fn show_pod(placement: &Placement, event: &WatchEvent<Decoded<Child<Pod>>>) {
 }
 
 /// Waits for the caches and the lease, starts passes until shutdown, and then waits for those passes.
-async fn lead(driver: &Arc<Driver>) {
+async fn lead(driver: &Arc<Driver>, has_agents: bool) {
     let context = &driver.context;
     let ready = async {
         driver.wait_until(|engine| engine.is_synced()).await;
         info!("caches are in sync");
+        if has_agents {
+            _ = timeout(AGENT_SETUP_PATIENCE, driver.wait_until(|engine| engine.has_agent_setup())).await;
+        }
         context.caches.set_synced(true);
         context.leadership.acquired().await;
     };

@@ -88,7 +88,21 @@ impl Cache {
 
     /// Asks, for a new leader, for a pass over every set at its present priority.
     pub(crate) fn take_over(&mut self, now: Now) {
+        self.cluster.take_over(now.wall);
         self.update_all("start", now, Tracker::take_over);
+    }
+
+    pub(crate) fn set_agent_setup(&mut self, setup: jobset_planner::AgentSetup, now: Now) {
+        self.cluster.set_agent_setup(setup);
+        self.update_all("start", now, |_| Some(Change::Progress));
+    }
+
+    pub(crate) fn has_agent_setup(&self) -> bool {
+        self.cluster.agent_setup().is_some()
+    }
+
+    pub(crate) fn set_of_pod(&self, pod: &str) -> Option<Uid> {
+        self.owners.set_of_pod(pod)
     }
 
     pub(crate) fn plan(&mut self, set: &Uid, settings: &Settings, now: Now) -> Opening {
@@ -162,7 +176,7 @@ impl Cache {
     }
 
     /// Tells a set's tracker something, if there is one.
-    fn update(
+    pub(crate) fn update(
         &mut self,
         set: &Uid,
         cause: &'static str,

@@ -1,6 +1,6 @@
 //! Taking in the watch on Nodes.
 
-use jobset_planner::{Change, ClusterFacts, Node};
+use jobset_planner::{Change, Node};
 
 use super::Cache;
 use crate::{
@@ -39,7 +39,7 @@ impl Cache {
 
     /// A node that was lost when we last saw it may be back, and its pods must not be deleted by force.
     fn forget_nodes(&mut self, now: Now) {
-        self.cluster = ClusterFacts::default();
+        self.cluster.forget_nodes();
         if std::mem::take(&mut self.reads_nodes) {
             self.update_all(CAUSE, now, |_| Some(Change::Progress));
         }

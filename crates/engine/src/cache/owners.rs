@@ -83,6 +83,10 @@ impl OwnerIndex {
         self.kinds.entry(kind).or_default().on_nodes_before_relist.clear();
     }
 
+    pub(super) fn set_of_pod(&self, uid: &str) -> Option<Uid> {
+        Some(self.kinds.get(&Kind::Pod)?.by_uid.get(&digest(uid))?.0.set.clone())
+    }
+
     /// The sets that have a pod on this node, in order.
     pub(super) fn sets_on(&self, node: &str) -> Vec<Uid> {
         let Some(pods) = self.kinds.get(&Kind::Pod) else { return Vec::new() };

@@ -91,7 +91,7 @@ impl Driver {
                 Output::PassEnded(end) => self.ended.push(end),
                 Output::Event(event) => self.events.push(event),
                 Output::Metric(metric) => self.metrics.push(metric),
-                Output::Saved(..) | Output::Ignored(..) => {}
+                Output::Saved(..) | Output::Ignored(..) | Output::Order(..) => {}
             }
         }
     }

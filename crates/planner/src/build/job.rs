@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use jobset_api::{JobSet, JobTemplate, Placement, ReplicatedJob, keys, names};
+use jobset_api::{JobSet, JobTemplate, Placement, ReplicatedJob, Supervisor, keys, names};
 use serde_json::{Map, Value, json};
 
 use super::parameters::{Parameters, add_variables};
-use super::{GangLink, append, items, object, owner_references, resume, write_digests};
+use super::{AgentSetup, GangLink, append, items, object, owner_references, resume, write_digests};
 use crate::Origin;
 
 /// What the Jobs of one replicated Job have in common in one pass. The JSON is built when it is first
@@ -21,6 +21,7 @@ pub(crate) struct JobBuilder {
     pub(crate) always_label_job_attempt: bool,
     pub(crate) copy_resources: bool,
     pub(crate) gang_links: Vec<GangLink>,
+    pub(crate) supervisor: Option<(Box<Supervisor>, Arc<AgentSetup>)>,
     /// As text, because a tree of JSON is many times its size.
     pub(crate) common: OnceLock<String>,
 }
@@ -121,6 +122,9 @@ impl JobBuilder {
                 let source = json!({"claimName": names::claim(claim.name(), &set_name)});
                 append(pod, "volumes", json!({"name": claim.name(), "persistentVolumeClaim": source}));
             }
+        }
+        if let Some((supervisor, setup)) = &self.supervisor {
+            setup.inject(supervisor, pod);
         }
         avoid(&mut job, &self.avoided_nodes);
         job

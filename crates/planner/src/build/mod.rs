@@ -4,6 +4,7 @@ mod gang_link;
 mod job;
 mod parameters;
 mod resume;
+mod supervisor;
 
 use jobset_api::{JobSet, JobTemplate};
 use serde_json::{Map, Value, json};
@@ -13,6 +14,8 @@ pub(crate) use job::JobBuilder;
 pub use job::NewJob;
 pub(crate) use parameters::{Parameters, parameters_digest};
 pub use resume::Resume;
+pub use supervisor::AgentSetup;
+pub(crate) use supervisor::supervised_container;
 
 /// The object at `path`, made if it is missing or something else. Indexing a `Value` would panic there.
 pub(crate) fn object<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Map<String, Value> {

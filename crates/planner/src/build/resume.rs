@@ -119,6 +119,7 @@ impl Resume {
         }
         if self.builder.copy_resources && self.resizes {
             copy_resources(object(pod, &["spec"]), &wanted["spec"]);
+            super::supervisor::resize_install(&mut pod["spec"]);
         }
 
         if let Some(link) = GangLink::of_job(&self.builder.gang_links, self.index) {

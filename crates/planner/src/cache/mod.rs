@@ -2,6 +2,7 @@
 //!
 //! All of it is a cache. A new process starts with none of it, and lacks only what deleted pods showed.
 
+mod agents;
 mod job;
 mod jobs;
 mod owned;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+pub(crate) use self::agents::{Agent, Agents};
 pub(crate) use self::job::{CachedJob, PodListing, Presence, RefusedPod, StoppedByUs};
 pub(crate) use self::jobs::Jobs;
 pub(crate) use self::owned::{Content, Holder, OwnedObject, OwnedObjects};
@@ -38,6 +40,8 @@ pub(crate) struct Children {
     pub(crate) held_evidence: Option<VecDeque<Uid>>,
     /// The expired pods of `status.keptPods` that are known to have gone.
     pub(crate) deleted_kept_pods: Vec<Uid>,
+    /// Absent until an agent of the supervisor connects.
+    pub(crate) agents: Option<Box<Agents>>,
     pub(crate) owned: OwnedObjects,
     pub(crate) write_failures: BTreeMap<Target, WriteFailure>,
     /// By replicated Job, how many Jobs a pass may create since one was refused. No limit if absent.
@@ -51,6 +55,10 @@ impl Children {
     /// The pods of a Job that still exist.
     pub(crate) fn pods_of(&self, job: &Uid) -> impl Iterator<Item = &Pod> + Clone + use<'_> {
         self.pods.get(job).into_iter().flat_map(JobPods::existing)
+    }
+
+    pub(crate) fn agent_of(&self, pod: &Pod) -> Option<&Agent> {
+        self.agents.as_ref()?.by_pod.get(&pod.id.uid)
     }
 
     /// Drops what is kept about the pods of a Job that no longer needs it.

@@ -22,7 +22,7 @@ pub use job::{Job, JobEnd, JobFailure, JobRef};
 pub use node::Node;
 pub(crate) use node::NodeSign;
 pub use pod::{Deletion, Exclusive, InPlaceAttempt, Obstacle, Pod, PodPhase, PodRef};
-pub(crate) use pod_end::PodEnd;
+pub(crate) use pod_end::{ContainerExit, PodEnd};
 pub use service::{Claim, Service};
 pub(crate) use service_ports::ServicePort;
 

@@ -20,6 +20,7 @@ mod report;
 mod stale;
 mod state;
 mod success;
+mod supervisor;
 mod sweeps;
 
 use std::collections::{BTreeSet, HashSet};
@@ -34,6 +35,8 @@ use self::decide::{Decision, Starts};
 pub(crate) use self::inputs::Inputs;
 pub(crate) use self::parsed::ParsedSpec;
 use self::state::Stored;
+pub(crate) use self::supervisor::orders::AgentOrder;
+pub(crate) use self::supervisor::silence::note_silence;
 use crate::cache::Target;
 use crate::{Event, Request, Save, Uid};
 
@@ -46,6 +49,7 @@ const PAUSE_AT_BARRIER: SignedDuration = SignedDuration::from_secs(10);
 pub(crate) struct PassResult {
     pub(crate) save: Option<(Save, SaveWhen)>,
     pub(crate) requests: Vec<Request>,
+    pub(crate) orders: Vec<AgentOrder>,
     /// Whether another pass should follow at once.
     pub(crate) again: bool,
     pub(crate) wake_at: Option<Timestamp>,
@@ -114,6 +118,7 @@ fn carry_out<'a>(inputs: &Inputs<'a>, stored: &Stored<'a>, mut decision: Decisio
     PassResult {
         save,
         requests: actions.requests,
+        orders: actions.orders,
         again: must_save_first || actions.has_more || starts == Starts::HeldWhileMatching,
         wake_at: pending.wake_at,
         warnings: report.warnings,

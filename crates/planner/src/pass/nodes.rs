@@ -20,11 +20,18 @@ pub(super) fn names_faults(inputs: &Inputs<'_>) -> bool {
 
 /// Whether any node may be lost or faulty. As a rule none is, and no pod's node has to be looked up.
 pub(super) fn any_trouble(inputs: &Inputs<'_>) -> bool {
-    inputs.cluster.has_lost_nodes() || names_faults(inputs)
+    any_lost(inputs) || names_faults(inputs)
 }
 
+fn any_lost(inputs: &Inputs<'_>) -> bool {
+    inputs.cluster.has_lost_nodes()
+        || inputs.children.agents.as_ref().is_some_and(|agents| !agents.silent.is_empty())
+}
+
+/// Since when the pod's node has been lost, or its agent of the supervisor has been silent.
 pub(super) fn lost_since(inputs: &Inputs<'_>, pod: &Pod) -> Option<Timestamp> {
-    inputs.cluster.lost_since(pod.node.as_deref()?)
+    let silent = inputs.children.agents.as_ref().and_then(|agents| agents.silent.get(&pod.id.uid).copied());
+    inputs.cluster.lost_since(pod.node.as_deref()?).into_iter().chain(silent).min()
 }
 
 /// The faults of the pod's node, each with its position in `failureReasons` and its start.
@@ -49,7 +56,7 @@ pub(super) fn give_up_at(inputs: &Inputs<'_>, pod: &Pod, since: Timestamp) -> Op
 pub(super) fn pods_on_lost_nodes<'i, 'a>(
     inputs: &'i Inputs<'a>,
 ) -> impl Iterator<Item = (&'a Uid, &'a CachedPod)> + 'i {
-    let jobs = inputs.children.pods.iter().take(if inputs.cluster.has_lost_nodes() { usize::MAX } else { 0 });
+    let jobs = inputs.children.pods.iter().take(if any_lost(inputs) { usize::MAX } else { 0 });
     let pods = jobs.filter(|(_, pods)| pods.origin.is_some());
     pods.flat_map(|(job, pods)| pods.present.values().map(move |cached| (job, cached)))
         .filter(|(_, cached)| cached.pod.phase == PodPhase::Live && lost_since(inputs, &cached.pod).is_some())

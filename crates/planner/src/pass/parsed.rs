@@ -15,6 +15,7 @@ pub(crate) struct ParsedSpec {
     /// What admission would have refused, in a set that was stored without it.
     pub(crate) problems: Vec<String>,
     pub(crate) matcher: Matcher,
+    pub(crate) is_supervised: bool,
 }
 
 /// What is in force, if the set has a policy annotation that can be read.
@@ -66,9 +67,11 @@ impl ParsedSpec {
         find_unknown_names(set, &policy, &mut problems);
         find_bad_values(set, &policy, &mut problems);
         super::sweeps::find_problems(set, &in_force.sweeps, &mut problems);
+        super::supervisor::find_problems(set, in_force, &mut problems);
+        let is_supervised = in_force.supervisor.is_some();
         problems.truncate(MAX_PROBLEMS);
         problems.shrink_to_fit();
-        Self { annotation, problems, matcher: Matcher::default() }
+        Self { annotation, problems, matcher: Matcher::default(), is_supervised }
     }
 }
 

@@ -5,6 +5,7 @@ use jobset_api::Scope;
 use jobset_retry::Slot;
 
 use super::order::Blocker;
+use super::supervisor::waits::SupervisorWait;
 use crate::{Kind, Obstacle, Pod};
 
 /// In the order of [`Self::rank`]. Where one pod is named, `total` says how many are in that state.
@@ -87,6 +88,7 @@ pub(super) enum Wait<'a> {
     },
     WriteFailure(&'a str),
     Gang(GangWait),
+    Supervisor(SupervisorWait),
 }
 
 /// What the groups of `spec.scheduling` wait for.
@@ -117,7 +119,7 @@ impl Wait<'_> {
             Self::Kueue { .. } | Self::OtherJobsToEnd { .. } => 2,
             Self::Dependency { .. } => 3,
             Self::ExitedContainer { .. } => 4,
-            Self::Barrier { .. } => 5,
+            Self::Barrier { .. } | Self::Supervisor(SupervisorWait::Stop | SupervisorWait::ReplacedJobs) => 5,
             Self::StalePods(_) | Self::Gang(GangWait::Objects) => 6,
             Self::PodsBeforeResume { .. } => 7,
             Self::StaleJobs(_) => 8,
@@ -128,7 +130,7 @@ impl Wait<'_> {
             Self::Gang(GangWait::Terminating { .. } | GangWait::Unplaced { .. })
             | Self::RefusedPod { .. }
             | Self::StuckPod { .. } => 11,
-            Self::OverduePod { .. } => 12,
+            Self::OverduePod { .. } | Self::Supervisor(SupervisorWait::Unconnected { .. }) => 12,
             Self::OverdueStalePod { .. } => 13,
             Self::Evidence { failing: Some(Scope::Entry | Scope::Set), .. } => 14,
             Self::LostNode { .. } | Self::PodList { .. } => 15,

@@ -21,7 +21,7 @@ impl Tracker {
         } else {
             Request::DeleteSet(set.metadata.resource_version.clone().unwrap_or_default())
         };
-        Plan { requests: vec![request], events: Vec::new() }
+        Plan { requests: vec![request], ..Plan::default() }
     }
 }
 

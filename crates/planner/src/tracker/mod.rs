@@ -1,5 +1,6 @@
 //! One set, its children, and the passes over them.
 
+mod agents;
 mod answers;
 mod gangs;
 mod managed_elsewhere;
@@ -95,6 +96,8 @@ pub struct Plan {
     pub requests: Vec<Request>,
     /// Standing warnings that this process has not sent yet.
     pub events: Vec<Event>,
+    /// New orders for the supervisor's agents, by the UID of their pod.
+    pub orders: Vec<(Uid, jobset_protocol::Order)>,
 }
 
 /// What follows from an answer.

@@ -21,7 +21,7 @@ impl Tracker {
         if set.spec.is_managed_elsewhere() {
             return self.plan_for_set_managed_elsewhere(&set, now);
         }
-        let read_first = Plan { requests: vec![Request::GetSet], events: Vec::new() };
+        let read_first = Plan { requests: vec![Request::GetSet], ..Plan::default() };
         if self.live_read == LiveRead::Now {
             return read_first;
         }
@@ -31,6 +31,7 @@ impl Tracker {
         let spec_extensions = self.spec_extensions.as_deref().unwrap_or(&no_extensions);
         let parsed = self.parsed.get_or_insert_with(|| Box::new(ParsedSpec::new(&set, spec_extensions)));
         let (policy, extensions) = parsed.annotation.in_force(&set, spec_extensions);
+        let next_silence = pass::note_silence(&mut self.children, extensions, now);
         let inputs = Inputs {
             set: &set,
             name: set.metadata.name.as_deref().unwrap_or_default(),
@@ -75,7 +76,7 @@ impl Tracker {
             self.children.write_failures.retain(|target, _| wanted.contains(target));
         }
 
-        let mut wake_at = result.wake_at;
+        let mut wake_at = result.wake_at.into_iter().chain(next_silence).min();
         let last_saved = *self.last_saved.get_or_insert(now);
         if let Some((save, when)) = result.save {
             let due = match when {
@@ -96,7 +97,8 @@ impl Tracker {
             began_with_write_failures: !self.children.write_failures.is_empty(),
             ..PassInFlight::default()
         }));
-        Plan { requests: result.requests, events: self.keep_unsent(result.warnings) }
+        let orders = self.keep_new_orders(result.orders, now);
+        Plan { requests: result.requests, events: self.keep_unsent(result.warnings), orders }
     }
 
     /// A warning is sent once for as long as its problem stands.

@@ -10,6 +10,7 @@ mod kubernetes;
 mod manifest;
 mod play;
 mod steps;
+mod supervisor;
 mod transcript;
 
 use std::{env, fs, path::Path};

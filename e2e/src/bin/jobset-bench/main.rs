@@ -1,6 +1,7 @@
 //! Measures the controller, and optionally another one, on the local control plane. See `hack/bench`.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic fails one workload")]
 
+mod agents;
 mod creations;
 mod endpoints;
 mod hostile;

@@ -77,7 +77,8 @@ impl<'a> Rig<'a> {
         let jobs = Creations::start::<Job>(api.client.clone(), &mut tasks, deleting).await;
         tasks.spawn(release(api.clone(), deleted));
         let endpoints = serving.then(|| Endpoints::new(&plane.token(ADMIN_USER)));
-        let controller = Arc::new(Mutex::new(Some(spawn(build, &plane, &dir, endpoints.as_ref()))));
+        let controller =
+            Arc::new(Mutex::new(Some(spawn(build, &plane, &dir, endpoints.as_ref(), Vec::new()))));
         Self { api, jobs, tasks, build, controller, endpoints, started: Timestamp::now(), plane, dir }
     }
 
@@ -96,9 +97,14 @@ impl<'a> Rig<'a> {
 
     /// Kills the controller, if it runs, and starts it again.
     pub(crate) fn restart_controller(&self) {
+        self.restart_controller_with(Vec::new());
+    }
+
+    /// Like [`Self::restart_controller`], with further flags.
+    pub(crate) fn restart_controller_with(&self, flags: Vec<String>) {
         let mut controller = self.controller.lock();
         *controller = None;
-        *controller = Some(spawn(self.build, &self.plane, &self.dir, self.endpoints.as_ref()));
+        *controller = Some(spawn(self.build, &self.plane, &self.dir, self.endpoints.as_ref(), flags));
     }
 
     /// Stops the controller cleanly, so that it releases the Lease.
@@ -227,7 +233,13 @@ impl Drop for Rig<'_> {
 }
 
 /// Both controllers get the same flags and file: an install's log level and default rate limit.
-fn spawn(build: &Build, plane: &ControlPlane, dir: &ScratchDir, endpoints: Option<&Endpoints>) -> Process {
+fn spawn(
+    build: &Build,
+    plane: &ControlPlane,
+    dir: &ScratchDir,
+    endpoints: Option<&Endpoints>,
+    flags: Vec<String>,
+) -> Process {
     // The reference cannot run without its webhook server, though nothing calls it here.
     let (certificate, key) = plane.serving_certificate();
     fs::copy(certificate, dir.join("tls.crt")).unwrap();
@@ -256,6 +268,7 @@ fn spawn(build: &Build, plane: &ControlPlane, dir: &ScratchDir, endpoints: Optio
             args.push("--webhooks=false".to_owned());
         }
     }
+    args.extend(flags);
     Process::spawn(&build.binary, &args, &[], &dir.join("controller.log"))
 }
 

@@ -12,7 +12,7 @@ use crate::creations::Creations;
 use crate::manifests::{self, JobState, RESTART_JOB, RESTART_SET, set, small_set};
 use crate::results::Figure;
 use crate::rig::{Build, PATIENCE, Rig, RigOptions, slowest_until};
-use crate::{hostile, nodes, sweep};
+use crate::{agents, hostile, nodes, sweep};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, Deserialize, Serialize)]
 pub(crate) enum Workload {
@@ -42,6 +42,8 @@ pub(crate) enum Workload {
     LargeTemplates,
     /// 5,000 Nodes that no set is on are created and updated
     Nodes,
+    /// The supervisor with 500 agents on loopback, 4 to a Job, and then with 5,000; one process crashes
+    Agents,
 }
 
 impl Workload {
@@ -61,7 +63,7 @@ impl Workload {
 
     pub(crate) async fn run(self, build: &Build, shrink: u32) -> Vec<Figure> {
         let manager = if self == Self::Recovery { Manager::Stock } else { Manager::Off };
-        let audit = self == Self::LargeSet;
+        let audit = matches!(self, Self::LargeSet | Self::Agents);
         let serving = matches!(self, Self::Hostile | Self::LargeTemplates | Self::Nodes);
         let rig = &mut Rig::start(build, RigOptions { manager, audit, serving }).await;
         let watchdog = rig.watchdog();
@@ -86,6 +88,7 @@ impl Workload {
             Self::FastSweep => sweep::sweep(rig, 2000 / shrink, 200).await,
             Self::Hostile => hostile::costly_failures(rig, shrink).await,
             Self::LargeTemplates => hostile::large_templates(rig, shrink).await,
+            Self::Agents => agents::agents(rig, 1250 / shrink).await,
             Self::Nodes => nodes::nodes(rig, 5000 / shrink).await,
         }
     }

@@ -1,18 +1,16 @@
 //! The faults that strike rank 1, and the verdict that each must get.
 
-use jobset_e2e::{Kind, NODES, Object, Output};
+use jobset_e2e::{JOBSETS, Kind, NODES, Object, Output};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::workload::Workload;
+use super::workload::{Way, Workload};
 use crate::endings::Ending;
 use crate::site::{Site, worker_image};
 
 /// `hack/test-nodes` keeps every other pod off this node, so that the drill can break it.
 const SPARE_NODE: &str = "node3";
 const SPARE_TAINT: &str = "jobset-rs/drill";
-/// Two pods that ask for this port of a node cannot share that node.
-const HOST_PORT: u16 = 29400;
 const PRIORITY_CLASSES: Kind = Kind::global("scheduling.k8s.io", "v1", "priorityclasses");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,9 +49,9 @@ impl Fault {
     }
 
     /// Makes rank 1's pod spec liable to this fault.
-    pub(super) fn prepare(self, pod: &mut Value) {
+    pub(super) fn prepare(self, way: Way, pod: &mut Value) {
         if self == Self::Preemption {
-            pod["containers"][0]["ports"] = json!([{"containerPort": HOST_PORT, "hostPort": HOST_PORT}]);
+            pod["containers"][0]["ports"] = ports(way);
         }
         if self.breaks_the_node() {
             let spare = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [SPARE_NODE]});
@@ -73,10 +71,21 @@ impl Fault {
         match self {
             Self::Crash => workload.order("crash"),
             Self::Exit42 => workload.order("exit-42"),
-            Self::Preemption => preempt(site, rank_1).await,
+            Self::Preemption => preempt(site, workload.way, rank_1).await,
             Self::Eviction => {
                 workload.order("fill-disk");
-                Ending::NodePressure.assert_of(rank_1, &site.pods).await;
+                if workload.way == Way::Recreate {
+                    Ending::NodePressure.assert_of(rank_1, &site.pods).await;
+                }
+            }
+            Self::CutLink if workload.way == Way::Supervisor => {
+                set_link("down").await;
+                let cut = std::time::Instant::now();
+                let is_judged =
+                    async || site.api.get(JOBSETS, "drill").await["status"].get("failures").map(drop);
+                site.until("the silent agent's verdict", is_judged).await;
+                eprintln!("The cut link was judged after {:.1?}.", cut.elapsed());
+                assert!(site.api.get(NODES, SPARE_NODE).await.is("Ready"), "Kubernetes noticed first");
             }
             Self::CutLink => {
                 set_link("down").await;
@@ -85,6 +94,12 @@ impl Fault {
             }
         }
     }
+}
+
+/// Two pods that ask for one port of a node cannot share that node. Both ways can be played at once.
+fn ports(way: Way) -> Value {
+    let port = 29400 + way as u16;
+    json!([{"containerPort": port, "hostPort": port}])
 }
 
 /// Undoes what an earlier fault did to the spare node.
@@ -106,11 +121,11 @@ async fn set_link(state: &str) {
 }
 
 /// Has the scheduler take the pod's place for one of a higher priority.
-async fn preempt(site: &Site, victim: &Value) {
+async fn preempt(site: &Site, way: Way, victim: &Value) {
     site.api.ensure(PRIORITY_CLASSES, &json!({"metadata": {"name": "drill"}, "value": 1000})).await;
     let container = json!({
         "name": "main", "image": worker_image(), "command": ["sleep", "3600"],
-        "ports": [{"containerPort": HOST_PORT, "hostPort": HOST_PORT}],
+        "ports": ports(way),
     });
     let spec = json!({
         "priorityClassName": "drill", "nodeSelector": {"kubernetes.io/hostname": victim.node()},

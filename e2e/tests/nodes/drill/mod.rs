@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use self::fault::{Fault, Verdict, mend_spare_node};
-use self::workload::{LogLine, Program, Workload, uptime};
+use self::workload::{LogLine, Program, Way, Workload, uptime};
 use crate::site::Site;
 
 /// What came of a fault.
@@ -24,18 +24,18 @@ struct Outcome {
     seconds_lost: f64,
 }
 
-async fn play(program: Program, fault: Fault) -> Outcome {
+async fn play(program: Program, way: Way, fault: Fault) -> Outcome {
     static SPARE_NODE: Mutex<()> = Mutex::const_new(());
-    let site = Site::new(&format!("drill-{program:?}-{fault:?}").to_lowercase()).await;
+    let site = Site::new(&format!("drill-{program:?}-{way:?}-{fault:?}").to_lowercase()).await;
     let mut _spare_node = None;
     if fault.breaks_the_node() {
         _spare_node = Some(SPARE_NODE.lock().await);
         mend_spare_node(&site).await;
     }
 
-    let workload = Workload::new(program);
+    let workload = Workload::new(program, way);
     let mut manifest = workload.manifest();
-    fault.prepare(manifest.pointer_mut("/spec/replicatedJobs/1/template/spec/template/spec").unwrap());
+    fault.prepare(way, manifest.pointer_mut("/spec/replicatedJobs/1/template/spec/template/spec").unwrap());
     site.submit(&manifest).await.unwrap();
     site.until_phase("drill", "Running").await;
     site.until("a checkpoint", async || workload.log().into_iter().find(|line| line.event == "saved")).await;
@@ -131,20 +131,26 @@ fn row([fault, verdict, blamed, reason, resumed, lost]: [&str; 6]) -> String {
 #[tokio::test]
 #[ignore = "needs PyTorch: run hack/drill"]
 async fn pytorch() {
-    println!("\n{}", row(["Fault", "Verdict", "Blamed", "Reason", "Resumed at", "Time lost"]));
+    let heads = row(["Fault", "Verdict", "Blamed", "Reason", "Resumed at", "Time lost"]);
+    println!("\n{heads}  With the supervisor");
     let mut errors = Vec::new();
     for fault in Fault::ALL {
-        let outcome = play(Program::PyTorch, fault).await;
-        println!("{}", outcome.row());
-        errors.extend(outcome.errors().into_iter().map(|error| format!("{fault:?}: {error}")));
+        let plain = play(Program::PyTorch, Way::Recreate, fault).await;
+        let supervised = play(Program::PyTorch, Way::Supervisor, fault).await;
+        println!("{}  {:>17.0} s", plain.row(), supervised.seconds_lost);
+        for (way, outcome) in [(Way::Recreate, plain), (Way::Supervisor, supervised)] {
+            errors.extend(outcome.errors().into_iter().map(|error| format!("{fault:?}, {way:?}: {error}")));
+        }
     }
     assert!(errors.is_empty(), "{}", errors.join("\n"));
 }
 
 async fn with_the_stand_in(fault: Fault) {
-    let outcome = play(Program::StandIn, fault).await;
-    println!("{}", outcome.row());
-    assert_eq!(outcome.errors(), [] as [String; 0], "{:#}", outcome.set["status"]);
+    for way in [Way::Supervisor, Way::Recreate] {
+        let outcome = play(Program::StandIn, way, fault).await;
+        println!("{} {way:?}", outcome.row());
+        assert_eq!(outcome.errors(), [] as [String; 0], "{way:?}: {:#}", outcome.set["status"]);
+    }
 }
 
 #[tokio::test]

@@ -1,8 +1,12 @@
 #!/bin/sh
 # Behaves as train.py does under torchrun, with nothing but busybox.
 
+ATTEMPT=${JOBSET_ATTEMPT:-$ATTEMPT}
+
 log() { echo "$(cut -d' ' -f1 /proc/uptime) $ATTEMPT $RANK $1 $step $state" >>/drill/log; }
 order() { [ "$ATTEMPT" != 0 ] || cat /drill/order; }
+# A kubelet whose disk is quite full cannot even evict.
+room() { df -m /scratch | awk 'END { print $4 - 6 }'; }
 answers() { timeout 30 wget -qO /dev/null "http://$1:8080/alive"; }
 
 save() {
@@ -35,10 +39,12 @@ until [ "${told_to_stop:-}" ]; do
     case $RANK:$(order) in
     1:crash) fail 1 ;;
     1:exit-42) fail 42 ;;
-    1:fill-disk) [ -e /scratch/full ] || dd if=/dev/zero of=/scratch/full bs=1M count=120 ;;
+    1:fill-disk) [ -e /scratch/full ] || dd if=/dev/zero of=/scratch/full bs=1M count="$(room)" ;;
     esac
     for rank in 0 1 2; do
         if [ "$rank" != "$RANK" ] && ! answers "$(cat "/drill/address-$ATTEMPT-$rank")"; then
+            # The supervisor sends SIGTERM to the whole process group, wget included.
+            [ -z "${told_to_stop:-}" ] || break 2
             [ "$(order)" != crash ] || sleep 3
             fail 1
         fi
@@ -52,7 +58,7 @@ until [ "${told_to_stop:-}" ]; do
 done
 
 # The peers crash as soon as this rank leaves, long before it has ended.
-kill "$server"
+kill "$server" 2>/dev/null
 sleep 8
 save
 exit 1

@@ -1,6 +1,7 @@
 """One rank of the drill's training run, under torchrun. `workload.rs` describes the files in /drill."""
 
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -13,7 +14,7 @@ import torch.distributed as dist
 
 SHARED: Path = Path("/drill")
 CHECKPOINT: Path = SHARED / "checkpoint"
-ATTEMPT: int = int(os.environ["ATTEMPT"])
+ATTEMPT: int = int(os.environ.get("JOBSET_ATTEMPT", os.environ["ATTEMPT"]))
 RANK: int = int(os.environ["RANK"])
 
 
@@ -41,7 +42,7 @@ def obey() -> None:
         case "exit-42":
             sys.exit(42)
         case "fill-disk" if not Path("/scratch/full").exists():
-            Path("/scratch/full").write_bytes(bytes(120 << 20))
+            Path("/scratch/full").write_bytes(bytes(shutil.disk_usage("/scratch").free - (6 << 20)))
 
 
 def learn(model: torch.nn.Linear) -> None:

@@ -26,6 +26,13 @@ pub(super) enum Program {
     PyTorch,
 }
 
+/// How restarts are carried out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Way {
+    Recreate,
+    Supervisor,
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct LogLine {
     /// The machine's uptime in seconds, which all the nodes share.
@@ -41,11 +48,12 @@ pub(super) struct LogLine {
 
 pub(super) struct Workload {
     program: Program,
+    pub way: Way,
     shared: ScratchDir,
 }
 
 impl Workload {
-    pub(super) fn new(program: Program) -> Self {
+    pub(super) fn new(program: Program, way: Way) -> Self {
         let shared = ScratchDir::create();
         let files = [
             ("stand-in.sh", include_str!("stand-in.sh")),
@@ -58,7 +66,7 @@ impl Workload {
             fs::set_permissions(shared.write(name, text), Permissions::from_mode(0o666)).unwrap();
         }
         fs::set_permissions(shared.join(""), Permissions::from_mode(0o777)).unwrap();
-        Self { program, shared }
+        Self { program, way, shared }
     }
 
     /// The JobSet `drill`, under the policy that the manual recommends.
@@ -70,6 +78,10 @@ impl Workload {
         };
         set["metadata"]["name"] = "drill".into();
         set["spec"]["replicatedJobs"] = (0..3).map(replicated_job).collect();
+        if self.way == Way::Supervisor {
+            set["spec"]["supervisor"] = json!({});
+            set["spec"]["nodeFailurePolicy"]["afterSeconds"] = 10.into();
+        }
         set
     }
 

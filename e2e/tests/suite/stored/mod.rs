@@ -6,6 +6,7 @@
 mod capture;
 mod incident;
 mod resume;
+mod supervised;
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -9,11 +9,15 @@ use crate::story::*;
 
 /// Stores a fixture again, under new UIDs, and then starts a controller. Its Jobs get new pods.
 pub(super) async fn restore(objects: &[Value]) -> Bed {
-    let (old, jobs) = objects.split_first().unwrap();
     // A Job's key is a hash of its namespace and name.
-    let namespace = Some(old.text("/metadata/namespace").to_owned());
+    let namespace = Some(objects[0].text("/metadata/namespace").to_owned());
     let bed = Bed::with(Setup { namespace, start_controller: false, ..Setup::default() }).await;
+    restore_into(&bed, objects).await;
+    bed
+}
 
+pub(super) async fn restore_into(bed: &Bed, objects: &[Value]) {
+    let (old, jobs) = objects.split_first().unwrap();
     let mut set = bed.api.create(JOBSETS, &as_new(old.clone())).await;
     set["status"] = old["status"].clone();
     let path = format!("{}/js/status?fieldValidation=Strict", bed.api.path(JOBSETS));
@@ -30,7 +34,6 @@ pub(super) async fn restore(objects: &[Value]) -> Bed {
         bed.api.create(JOBS, &job).await;
     }
     bed.controller.start();
-    bed
 }
 
 fn as_new(mut object: Value) -> Value {

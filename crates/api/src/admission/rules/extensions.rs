@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::subject::{Change, Extension, Located, Subject};
-use super::{failure_reasons, scheduling, sweeps};
+use super::{failure_reasons, scheduling, supervisor, sweeps};
 use crate::SpecExtensions;
 use crate::admission::Findings;
 
-const EXTENSIONS: &[Extension] = &[failure_reasons::RULES, scheduling::RULES, sweeps::RULES];
+const EXTENSIONS: &[Extension] =
+    &[failure_reasons::RULES, scheduling::RULES, supervisor::RULES, sweeps::RULES];
 
 /// Checks the keys that `written`, which is the spec or the annotation, has.
 pub(super) fn check(

@@ -18,6 +18,7 @@ mod replicated_jobs;
 mod resources;
 pub(super) mod scheduling;
 mod subject;
+mod supervisor;
 pub(super) mod sweeps;
 mod syntax;
 mod volumes;

@@ -8,6 +8,7 @@ mod incidents;
 mod limits;
 mod properties;
 mod scheduling;
+mod supervisor;
 mod sweeps;
 mod update;
 mod warnings;

@@ -16,7 +16,7 @@ use crate::pass::inputs::Inputs;
 use crate::pass::job_updates::{JobUpdate, job_updates};
 use crate::pass::pending::{Pending, Wait};
 use crate::pass::state::{IndexJob, Stored};
-use crate::pass::{incidents, nodes, order, sweeps};
+use crate::pass::{incidents, nodes, order, supervisor, sweeps};
 use crate::{JobEdit, NewJob, Origin, Request, Resume};
 
 pub(super) fn start_jobs<'a>(
@@ -46,6 +46,7 @@ pub(super) fn start_jobs<'a>(
 
     let creating = !with_due_indexes.is_empty()
         && starts == Starts::Allowed
+        && !supervisor::is_unavailable(inputs)
         && teardown::lets_jobs_start(inputs, state, requests, pending);
     let owned_objects_tried = owned::ensure(inputs, state, creating, requests, pending);
     if creating && owned_objects_tried {
@@ -102,6 +103,7 @@ fn job_builder(
         always_label_job_attempt: features.restart_job,
         copy_resources: features.mutable_pod_resources,
         gang_links: gangs.links(position),
+        supervisor: inputs.extensions.supervisor.clone().zip(inputs.cluster.agent_setup().cloned()),
         common: OnceLock::new(),
     })
 }

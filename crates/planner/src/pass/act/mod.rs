@@ -19,12 +19,14 @@ use super::incidents;
 use super::inputs::Inputs;
 use super::pending::{Pending, Wait};
 use super::state::Stored;
+use super::supervisor::orders::{AgentOrder, Orders};
 use crate::cache::Target;
 use crate::time::after;
 use crate::{Request, conditions};
 
 pub(super) struct Actions<'a> {
     pub(super) requests: Vec<Request>,
+    pub(super) orders: Vec<AgentOrder>,
     /// Some were left for the next pass.
     pub(super) has_more: bool,
     pub(super) failures_still_wanted: Option<BTreeSet<Target>>,
@@ -45,8 +47,10 @@ pub(super) fn act<'a>(
     }
     let held = kept_pods::keep_and_expire(inputs, &mut requests);
     let is_stopping = incidents::stops_all_jobs(inputs);
-    if is_stopping {
-        teardown::delete_unfinished_jobs(state, &held, &mut requests);
+    let Orders { orders, exiting } = Orders::of(inputs, state, &mut pending);
+    // While a supervised set may yet go on, its processes stop and its pods stay.
+    if inputs.is_finished() || (is_stopping && inputs.extensions.supervisor.is_none()) {
+        teardown::delete_unfinished_jobs(state, &held, &exiting, &mut requests);
     } else {
         patches::suspend_jobs(inputs, state, &mut requests);
     }
@@ -57,10 +61,10 @@ pub(super) fn act<'a>(
         create::start_jobs(inputs, state, starts, &gangs, &mut requests, &mut pending);
         refused_pods::look_for_refusals(inputs, state, &mut requests, &mut pending);
     }
-    patches::patch_jobs(inputs, state, &mut requests);
+    patches::patch_jobs(inputs, state, &exiting, &mut requests);
     patches::confirm_unwatched_jobs(inputs, state, &mut requests, &mut pending);
     let deletes_set = delete_set_after_ttl(inputs, &mut requests, &mut pending);
-    into_actions(requests, pending, deletes_set)
+    Actions { orders, ..into_actions(requests, pending, deletes_set) }
 }
 
 /// All that a pass may do while it has a verdict to save.
@@ -79,7 +83,7 @@ fn into_actions<'a>(requests: Requests<'a>, mut pending: Pending<'a>, deletes_se
     }
     let has_more = requests.has_more();
     let (requests, failures_still_wanted) = requests.finish();
-    Actions { requests, has_more, failures_still_wanted, pending, deletes_set }
+    Actions { requests, orders: Vec::new(), has_more, failures_still_wanted, pending, deletes_set }
 }
 
 /// Returns whether the TTL has run out.

@@ -7,6 +7,7 @@ use crate::cache::{Existence, Source};
 use crate::pass::inputs::Inputs;
 use crate::pass::pending::Pending;
 use crate::pass::state::Stored;
+use crate::pass::supervisor::orders::ExitingJobs;
 use crate::time::after;
 use crate::{JobEdit, Request};
 
@@ -28,13 +29,21 @@ pub(super) fn suspend_jobs(inputs: &Inputs<'_>, state: &Stored<'_>, requests: &m
     }
 }
 
-pub(super) fn patch_jobs(inputs: &Inputs<'_>, state: &Stored<'_>, requests: &mut Requests<'_>) {
+pub(super) fn patch_jobs(
+    inputs: &Inputs<'_>,
+    state: &Stored<'_>,
+    exiting: &ExitingJobs<'_>,
+    requests: &mut Requests<'_>,
+) {
     let is_finished = inputs.is_finished();
     let has_startup_deadline = !is_finished
         && inputs.failure_policy().is_some_and(|policy| policy.startup_deadline_seconds.is_some());
     let all_are_being_suspended = !is_finished && inputs.is_suspended();
     let unrecorded = state.unrecorded_slots();
     for (slot, job, cached) in state.current_jobs().filter(|(_, job, _)| job.existence == Existence::Exists) {
+        if exiting.contains(&cached.job.id.uid) {
+            continue;
+        }
         let outcome = state.outcome(slot);
         let ttl = state.replicated_jobs[slot.entry].spec.template.facts().ttl_seconds_after_finished;
         if outcome == Outcome::Failed && !job.has_ended() && state.replicated_jobs[slot.entry].queued_by_job {

@@ -13,6 +13,7 @@ use crate::pass::inputs::Inputs;
 use crate::pass::pending::{Pending, Wait};
 use crate::pass::stale::{StalePods, stale_pods};
 use crate::pass::state::Stored;
+use crate::pass::supervisor::orders::ExitingJobs;
 use crate::time::after;
 use crate::{JobEdit, Origin, Request};
 
@@ -27,10 +28,16 @@ const SUSPEND_PATIENCE_SECONDS: i64 = 30;
 const LIST_AGAIN_SECONDS: i64 = 2;
 
 /// Deletes the Jobs of a finished or failing set that are not about to end by themselves.
-pub(super) fn delete_unfinished_jobs(state: &Stored<'_>, held: &HeldJobs<'_>, requests: &mut Requests<'_>) {
+pub(super) fn delete_unfinished_jobs(
+    state: &Stored<'_>,
+    held: &HeldJobs<'_>,
+    exiting: &ExitingJobs<'_>,
+    requests: &mut Requests<'_>,
+) {
     let not_failed = state.current_jobs().filter(|(slot, ..)| state.outcome(*slot) != Outcome::Failed);
     for cached in not_failed.map(|(.., cached)| cached).chain(state.strays.iter().copied()) {
-        if cached.job.end.is_none() && !cached.job.terminating && !held.contains(&cached.job.id.uid) {
+        let is_held = held.contains(&cached.job.id.uid) || exiting.contains(&cached.job.id.uid);
+        if cached.job.end.is_none() && !cached.job.terminating && !is_held {
             requests.add(Request::DeleteJob(cached.job.id.clone()));
         }
     }

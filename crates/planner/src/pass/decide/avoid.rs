@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use jobset_api::pod_reasons::{DELETED, NODE_LOST};
+use jobset_api::pod_reasons::{DELETED, NODE_LOST, STALLED};
 use jobset_api::{FailureRecord, NodeFailures};
 
 use super::charge;
@@ -24,8 +24,14 @@ const FAULT_CHECK_SECONDS: i64 = 30;
 
 /// The scheduler, a person or we chose to move these pods, which says nothing against the node. And a
 /// lost node gets no pods anyway.
-const BLAMELESS: &[&str] =
-    &["PreemptionByScheduler", "EvictionByEvictionAPI", "ExclusivePlacementViolation", DELETED, NODE_LOST];
+const BLAMELESS: &[&str] = &[
+    "PreemptionByScheduler",
+    "EvictionByEvictionAPI",
+    "ExclusivePlacementViolation",
+    DELETED,
+    NODE_LOST,
+    STALLED,
+];
 
 fn threshold(inputs: &Inputs<'_>) -> Option<i32> {
     inputs.failure_policy()?.avoid_node_after_failures

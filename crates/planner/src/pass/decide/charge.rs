@@ -7,6 +7,7 @@ use super::decision::Decision;
 use crate::cache::CachedJob;
 use crate::pass::budget;
 use crate::pass::inputs::Inputs;
+use crate::pass::supervisor::restart::{self, Reach};
 
 /// The limits of the spec, and the same with `maxRestarts` less what restarts in place have taken.
 fn limits_left(inputs: &Inputs<'_>, decision: &Decision<'_, '_>, slot: Slot) -> (Limits, Limits) {
@@ -27,15 +28,22 @@ fn in_terms_of_spec(mut ruling: Ruling, limits: Limits, left: Limits) -> Ruling 
 }
 
 /// Applies a rule's action, as far as the limits allow.
-pub(super) fn apply_action(
-    inputs: &Inputs<'_>,
-    decision: &mut Decision<'_, '_>,
+pub(super) fn apply_action<'a>(
+    inputs: &Inputs<'a>,
+    decision: &mut Decision<'_, 'a>,
     action: Action,
     slot: Slot,
     attempt: Attempt,
 ) -> Ruling {
     let (limits, left) = limits_left(inputs, decision, slot);
-    in_terms_of_spec(apply_within(decision, action, slot, left, attempt), limits, left)
+    let reach = Reach { scope: action.scope(), slot };
+    let can_keep_pods =
+        action.is_restart() && !attempt.never_started && restart::can_keep_pods(inputs, decision, reach);
+    let ruling = apply_within(decision, action, slot, left, attempt);
+    if can_keep_pods && let Ruling::Restart { streak, .. } = ruling {
+        restart::keep_pods(inputs, decision, reach, streak.count());
+    }
+    in_terms_of_spec(ruling, limits, left)
 }
 
 /// Books the cost of a restart that has begun already. If the budget is spent, the index or the set fails.

@@ -78,12 +78,12 @@ impl<'s, 'a> Decision<'s, 'a> {
     }
 
     /// Follow the changes with [`Self::ledger_changed`].
-    pub(super) fn ledger_mut(&mut self) -> &mut Ledger {
+    pub(in crate::pass) fn ledger_mut(&mut self) -> &mut Ledger {
         &mut self.state.to_mut().ledger
     }
 
     /// Places the Jobs again, since some may be stale now.
-    pub(super) fn ledger_changed(&mut self, inputs: &Inputs<'a>) {
+    pub(in crate::pass) fn ledger_changed(&mut self, inputs: &Inputs<'a>) {
         self.state.to_mut().refresh(inputs);
         self.must_save_first = true;
     }

@@ -10,7 +10,7 @@ use super::decision::{Decision, Read};
 use super::{charge, evidence, history};
 use crate::cache::{CachedJob, Presence};
 use crate::pass::inputs::Inputs;
-use crate::pass::nodes;
+use crate::pass::{nodes, supervisor};
 use crate::time::after;
 use crate::{Event, Job, PodPhase};
 
@@ -58,6 +58,7 @@ pub(super) fn find<'a>(
     let mut failed = failed_jobs(inputs, decision);
     failed.extend(jobs_on_failed_nodes(inputs, decision));
     failed.extend(others);
+    failed.extend(by_supervisor(inputs, decision));
     failed.extend(late_jobs(inputs, decision));
     failed.sort_by_key(|job| job.slot);
     failed.dedup_by_key(|job| job.slot);
@@ -119,6 +120,17 @@ fn jobs_on_failed_nodes<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>
         }
     }
     failed
+}
+
+/// The running Jobs in which a supervised process has exited or stalled, or has lost its pod.
+fn by_supervisor<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>) -> Vec<FailedJob<'a>> {
+    let Decision { state, draft, pending, .. } = decision;
+    let faults = supervisor::faults::find(inputs, state, draft.extensions.supervisor.as_deref(), pending);
+    let failed = faults.into_iter().map(|fault| {
+        let why = Why { time: fault.time, reason: fault.reason, message: fault.message.into() };
+        FailedJob { slot: fault.slot, cached: fault.job, why }
+    });
+    failed.collect()
 }
 
 /// The Jobs that have missed `startupDeadlineSeconds`.

@@ -11,6 +11,7 @@ fn int32(count: impl TryInto<i32>) -> i32 {
 
 pub(super) fn write(inputs: &Inputs<'_>, state: &SetState<'_>, draft: &mut Draft) {
     let is_finished = draft.is_finished();
+    let of_processes = crate::pass::supervisor::total_restarts(&draft.extensions, state);
     let status = &mut draft.status;
     for (item, (replicated_job, accounts)) in
         status.replicated_jobs_status.iter_mut().zip(state.with_accounts())
@@ -38,7 +39,7 @@ pub(super) fn write(inputs: &Inputs<'_>, state: &SetState<'_>, draft: &mut Draft
     let total = i64::try_from(ledger.total_restarts().max(in_place + u64::from(ledger.free_restarts()))).ok();
     // An attempt that turns out to be exempt must not make the total fall.
     let floor = status.total_restarts.filter(|_| status.current_in_place_restart_attempt.is_some());
-    status.total_restarts = total.max(floor);
+    status.total_restarts = total.map(|total| total.saturating_add(of_processes)).max(floor);
     let left = u64::from(budget::max_restarts(inputs)).saturating_sub(ledger.used().max(in_place));
     status.restarts_remaining = inputs.failure_policy().map(|_| int32(left));
 }

@@ -100,6 +100,7 @@ fn describe(inputs: &Inputs<'_>, state: &SetState<'_>, wait: &Wait<'_>) -> Strin
         Wait::PodList { job } => format!("Job {job} has failed, and its pods cannot be listed to learn why"),
         Wait::WriteFailure(message) => message.into(),
         Wait::Gang(ref wait) => gang(wait),
+        Wait::Supervisor(ref wait) => wait.describe(inputs),
     }
 }
 

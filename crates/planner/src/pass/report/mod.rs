@@ -16,7 +16,7 @@ use super::decide::{Decision, Starts};
 use super::draft::Draft;
 use super::inputs::Inputs;
 use super::state::{SetState, Stored};
-use super::{incidents, order};
+use super::{incidents, order, supervisor};
 use crate::Event;
 use crate::conditions::{
     self, COMPLETED, FAILED, RESTARTING, STARTUP_COMPLETED, STARTUP_IN_PROGRESS, SUSPENDED,
@@ -39,8 +39,11 @@ pub(super) fn report<'a>(
     counts::write(inputs, state, draft);
     sweeps::write(inputs, state, draft);
     let is_failing = incidents::set_is_failing(&draft.extensions.incidents);
-    let all_ready =
-        !inputs.is_suspended() && state.unready() == 0 && *starts == Starts::Allowed && !is_failing;
+    let all_ready = !inputs.is_suspended()
+        && state.unready() == 0
+        && *starts == Starts::Allowed
+        && !is_failing
+        && !supervisor::is_restarting(inputs, state, &draft.extensions);
 
     let phase = if let Some((phase, condition)) = conditions::terminal(&draft.status) {
         let time = condition.map(|condition| condition.last_transition_time.clone());
@@ -57,6 +60,7 @@ pub(super) fn report<'a>(
         update_conditions(inputs, state, draft, all_ready);
         let job_ended = stored.has_new_success || draft.restart.is_some() || !decision.verdicts.is_empty();
         let phase = unfinished_phase(inputs, state, draft, all_ready, job_ended);
+        supervisor::waits::find(inputs, state, pending);
         pending.merge(waits::find(inputs, state, phase, next_restart));
         phase
     };

@@ -26,6 +26,10 @@ pub(super) fn find(
     }
     if !inputs.is_finished() {
         warnings.extend(inputs.spec_problems.iter().map(|note| Event::warning("InvalidSpec", note)));
+        if crate::pass::supervisor::is_unavailable(inputs) {
+            let note = "No Job is created, because the controller's supervisor is not set up; see its log and --supervisor-image";
+            warnings.push(Event::warning("SupervisorUnavailable", note));
+        }
         warnings.extend(gate_problems(inputs).iter().map(|note| Event::warning("FeatureGateDisabled", note)));
     }
     warnings.truncate(MAX_WARNINGS);

@@ -1,6 +1,7 @@
 //! Choosing the one cause of an incident, from every pod and node in its scope.
 
 mod job_reason;
+mod reported;
 mod suspects;
 
 use std::collections::HashMap;
@@ -160,7 +161,7 @@ impl<'j, 'a> Judge<'j, 'a> {
             }
             all.extend(found.into_iter().map(|suspect| (member, Some(suspect))));
         }
-        let late = suspects::late_exits(members, timeline);
+        let late = suspects::late_exits(self.inputs, members, timeline);
         all.extend(late.into_iter().map(|(position, suspect)| (&members[position], Some(suspect))));
 
         let mut best: Option<Candidate<'_, 'a>> = None;
@@ -259,8 +260,15 @@ impl<'j, 'a> Judge<'j, 'a> {
             all.filter_map(|(position, reason)| Some((position, reason.output_pattern.as_deref()?)))
         };
         let mut positions = suspect.faults.clone();
-        if let Some(end) = suspect.pod.end.as_deref().filter(|_| patterns().next().is_some()) {
-            for exit in suspect.evidence.exits.iter().filter_map(|exit| end.find(exit)) {
+        if patterns().next().is_some() {
+            let of_process =
+                self.inputs.children.agent_of(suspect.pod).and_then(|agent| agent.exit.as_deref());
+            let find = |exit: &Exit| {
+                of_process
+                    .filter(|known| known.exit == *exit)
+                    .or_else(|| suspect.pod.end.as_deref()?.find(exit))
+            };
+            for exit in suspect.evidence.exits.iter().filter_map(find) {
                 positions.extend(self.matcher.search_output(patterns(), &exit.output, exit.output_digest)?);
             }
         }

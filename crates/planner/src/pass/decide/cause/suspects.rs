@@ -7,7 +7,7 @@ use jobset_api::CauseKind;
 use jobset_api::pod_reasons::{DELETED, NODE_LOST};
 use jobset_policy::{Exit, PodEvidence};
 
-use super::{Member, Timeline};
+use super::{Member, Timeline, reported};
 use crate::cache::JobPods;
 use crate::observed::PodEnd;
 use crate::pass::decide::evidence::{self, REACTION, Replacements};
@@ -17,7 +17,7 @@ use crate::pass::nodes;
 use crate::{Job, Pod, PodPhase};
 
 /// A node's clock dates an exit, and the API server's a deletion.
-const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
+pub(super) const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
 
 /// Lower codes are what any program that loses its peers gives, and higher ones come from shells and signals.
 const LATE_EXIT_CODES: std::ops::RangeInclusive<i32> = 3..=125;
@@ -36,7 +36,7 @@ pub(super) struct Suspect<'a> {
 }
 
 impl<'a> Suspect<'a> {
-    fn new(kind: CauseKind, pod: &'a Pod, evidence: PodEvidence) -> Self {
+    pub(super) fn new(kind: CauseKind, pod: &'a Pod, evidence: PodEvidence) -> Self {
         Self { kind, pod, evidence, faults: Vec::new(), reasons: Vec::new(), is_late: false }
     }
 
@@ -122,13 +122,16 @@ pub(super) fn of_job<'a>(
     for pod in pods.with_deleted().filter(|pod| !succeeded_by_itself(pod)) {
         others.extend(any_trouble.then(|| by_node(inputs, pod)).flatten());
         others.extend(by_kubelet_reason(pod, timeline));
+        others.extend(reported::by_loss(inputs, pod, timeline));
+        others.extend(reported::by_exit(inputs, pod, timeline));
         if let Some(job) = job
             && !has_failed.contains(&pod.id.uid)
         {
             others.extend(by_deletion(member, job, pod, timeline));
         }
     }
-    drop_replaced(pods, &mut others);
+    others.extend(reported::by_stall(inputs, member));
+    drop_replaced(inputs, pods, &mut others);
     suspects.extend(others);
     suspects.retain(|suspect| !is_history(member, suspect, timeline));
     suspects
@@ -146,10 +149,13 @@ fn is_history(member: &Member<'_>, suspect: &Suspect<'_>, timeline: &Timeline) -
         && (is_done_with || timeline.opened_at.is_some())
 }
 
-fn drop_replaced(pods: &JobPods, suspects: &mut Vec<Suspect<'_>>) {
+fn drop_replaced(inputs: &Inputs<'_>, pods: &JobPods, suspects: &mut Vec<Suspect<'_>>) {
     if !suspects.is_empty() {
         let replacements = Replacements::of(pods);
-        suspects.retain(|suspect| !replacements.has_replaced(suspect.pod, suspect.evidence.time));
+        suspects.retain(|suspect| {
+            reported::had_process(inputs, suspect.pod)
+                || !replacements.has_replaced(suspect.pod, suspect.evidence.time)
+        });
     }
 }
 
@@ -217,7 +223,11 @@ fn by_deletion<'a>(member: &Member<'_>, job: &Job, pod: &'a Pod, timeline: &Time
     })
 }
 
-fn by_failure<'a>(pod: &'a Pod, mut failure: PodEvidence, timeline: &Timeline) -> Option<Suspect<'a>> {
+pub(super) fn by_failure<'a>(
+    pod: &'a Pod,
+    mut failure: PodEvidence,
+    timeline: &Timeline,
+) -> Option<Suspect<'a>> {
     let end = pod.end.as_deref();
     let disrupted_at = end.and_then(|end| end.disrupted_at).unwrap_or(failure.time);
     if disrupted_at > timeline.first_failure && !pod.was_stopped_by_kubelet() {
@@ -244,11 +254,20 @@ fn by_failure<'a>(pod: &'a Pod, mut failure: PodEvidence, timeline: &Timeline) -
 ///
 /// A rank may leave the group, clean up for a while, and exit with its own code only after its peers have
 /// crashed. But a code with which all stopped pods end is just the program's answer to SIGTERM.
-pub(super) fn late_exits<'a>(members: &[Member<'a>], timeline: &Timeline) -> Vec<(usize, Suspect<'a>)> {
+pub(super) fn late_exits<'a>(
+    inputs: &Inputs<'a>,
+    members: &[Member<'a>],
+    timeline: &Timeline,
+) -> Vec<(usize, Suspect<'a>)> {
     let mut stopped: Vec<(usize, &Pod, Vec<&Exit>)> = Vec::new();
     for (position, member) in members.iter().enumerate() {
         let pods = member.pods.into_iter().flat_map(JobPods::with_deleted);
         for pod in pods.filter(|pod| !pod.was_stopped_by_kubelet()) {
+            if let Some(agent) = inputs.children.agent_of(pod) {
+                stopped
+                    .extend(reported::exits_after_stop(agent, timeline).map(|exits| (position, pod, exits)));
+                continue;
+            }
             let Some(end) = pod.end.as_deref().filter(|end| end.has_started) else { continue };
             let exits = exits_after_stop(pod, end, timeline);
             let still_runs = pod.stopping && end.ended_at.is_none();

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use jobset_api::{CauseKind, Incident, IncidentState, Scope};
+use jobset_api::{CauseKind, Incident, IncidentState, Scope, StatusExtensions};
 use jobset_policy::OutOfWork;
 use jobset_retry::{Attempt, Outcome, Ruling, Slot};
 
@@ -17,6 +17,8 @@ use crate::pass::incidents::covers;
 use crate::pass::inputs::Inputs;
 use crate::pass::pending::Wait;
 use crate::pass::state::{IndexJob, SetState};
+use crate::pass::supervisor::{self, restart::KeptJobs};
+use crate::time::whole_second;
 use crate::{Origin, Uid};
 
 /// Whether this failure has its incident already, which keeps the Job as it is until it closes.
@@ -38,8 +40,7 @@ pub(super) fn follow_up<'a>(
     decision: &mut Decision<'_, 'a>,
     judge: &mut Judge<'_, 'a>,
 ) -> Result<(), OutOfWork> {
-    let mut all_members =
-        find_members(inputs, &decision.state, &decision.draft.extensions.incidents).into_iter();
+    let mut all_members = find_members(inputs, &decision.state, &decision.draft.extensions).into_iter();
     let (mut needed, mut position, mut result) = (HashSet::new(), 0, Ok(()));
     while let Some((members, jobs)) = all_members.next().filter(|_| !decision.is_finished() && result.is_ok())
     {
@@ -68,8 +69,11 @@ pub(super) fn follow_up<'a>(
 fn find_members<'a>(
     inputs: &Inputs<'a>,
     state: &SetState<'a>,
-    incidents: &[Incident],
+    status: &StatusExtensions,
 ) -> Vec<(Vec<Member<'a>>, Vec<Uid>)> {
+    let incidents = &status.incidents;
+    let of_processes: Vec<_> =
+        incidents.iter().map(|incident| KeptJobs::of(inputs, state, status, incident)).collect();
     let mut found: Vec<_> = incidents.iter().map(|_| (Vec::new(), Vec::new())).collect();
     // A sweep may have many incidents, of one Job each.
     let (mut by_job, mut wider) = (HashMap::<Slot, Vec<_>>::new(), Vec::new());
@@ -86,7 +90,11 @@ fn find_members<'a>(
         let Some(origin) = &pods.origin else { continue };
         let Some(slot) = state.slot(origin) else { continue };
         for (position, first) in by_job.get(&slot).into_iter().flatten().chain(&wider) {
-            if is_member(state, &incidents[*position], *first, origin, slot) {
+            let is_in = match &of_processes[*position] {
+                Some(kept) => kept.had(state, origin, slot),
+                None => is_member(state, &incidents[*position], *first, origin, slot),
+            };
+            if is_in {
                 found[*position].0.push(member(inputs, state, slot, uid, pods));
                 found[*position].1.push(uid.clone());
             }
@@ -166,10 +174,12 @@ fn follow<'a>(
         message: incident.first.message.as_str().into(),
     };
     let found = judge.find_cause(&decision.state, (first, &why), members, &timeline)?;
-    let cause = likelier(decision, stored, found);
-    let failed_after = members
-        .iter()
-        .filter(|member| member.slot != cause.slot && (member.why.is_some() || member.slot == first));
+    let cause = likelier(inputs, decision, stored, found);
+    let has_failed = |member: &Member<'_>| {
+        let mut pods = member.pods.into_iter().flat_map(JobPods::existing);
+        member.why.is_some() || member.slot == first || pods.any(|pod| supervisor::has_crashed(inputs, pod))
+    };
+    let failed_after = members.iter().filter(|member| member.slot != cause.slot && has_failed(member));
     let failed_jobs =
         failed_after.count().saturating_add(1).max(incident.failed_jobs.try_into().unwrap_or(1));
 
@@ -207,9 +217,19 @@ fn is_overtaken(state: &SetState<'_>, incident: &Incident, first: Slot) -> bool 
 }
 
 /// The stored cause stands unless another is likelier, since its pod may have left the cache.
-fn likelier<'a>(decision: &mut Decision<'_, '_>, stored: Cause<'a>, found: Option<Cause<'a>>) -> Cause<'a> {
+fn likelier<'a>(
+    inputs: &Inputs<'_>,
+    decision: &mut Decision<'_, '_>,
+    stored: Cause<'a>,
+    found: Option<Cause<'a>>,
+) -> Cause<'a> {
     let Some(found) = found else { return stored };
-    if found.rank() < stored.rank() {
+    // The status has whole seconds, and the supervisor knows which exit of one second came first.
+    let is_timed_finer = found.since != stored.since
+        && (found.rank().0, found.rank().1, whole_second(found.since)) == stored.rank()
+        && found.record.pod != stored.record.pod
+        && inputs.extensions.supervisor.is_some();
+    if found.rank() < stored.rank() || is_timed_finer {
         if let Some(victim) = stored.record.pod.as_ref().filter(|_| stored.record.pod != found.record.pod) {
             keep::release_pod(decision, victim);
         }

@@ -7,8 +7,8 @@ use crate::Pod;
 use crate::pass::decide::cause::{Cause, Member, running_pods};
 use crate::pass::decide::failures::Why;
 use crate::pass::inputs::Inputs;
-use crate::pass::nodes;
 use crate::pass::state::ReplicatedJobState;
+use crate::pass::{nodes, supervisor};
 use crate::time::after;
 
 /// Kubernetes' default for `terminationGracePeriodSeconds`.
@@ -22,7 +22,8 @@ pub(super) fn awaited_pods<'i, 'a>(
     inputs: &'i Inputs<'_>,
     members: &'i [Member<'a>],
 ) -> impl Iterator<Item = &'a Pod> + 'i {
-    members.iter().flat_map(running_pods).filter(|pod| nodes::lost_since(inputs, pod).is_none())
+    let pods = members.iter().flat_map(running_pods);
+    pods.filter(|pod| !supervisor::has_stopped(inputs, pod) && nodes::lost_since(inputs, pod).is_none())
 }
 
 /// Whether what pods and nodes have yet to show could change the outcome.
@@ -58,7 +59,9 @@ pub(super) fn could_matter(inputs: &Inputs<'_>, cause: &Cause<'_>, first: &Why<'
             || (scope == Scope::Set && !target_replicated_jobs.is_empty())
     };
     let mut actions = policy.rules.iter().map(|rule| rule.action).chain([Action::default()]);
-    policy.avoid_node_after_failures.is_some()
+    // Agents' reports can overtake one another, and a restart of processes waits for all of them anyway.
+    (inputs.extensions.supervisor.is_some() && action.is_restart())
+        || policy.avoid_node_after_failures.is_some()
         || (policy.rules.iter().any(tells_pods_apart) && actions.any(|other| other != action))
 }
 

@@ -21,6 +21,7 @@ use super::{explain, verdict};
 use crate::pass::incidents::set_is_failing;
 use crate::pass::inputs::Inputs;
 use crate::pass::state::SetState;
+use crate::pass::supervisor::restart;
 use crate::time::whole_second;
 
 /// `failed` are the Jobs that an earlier step has found to have failed.
@@ -49,6 +50,7 @@ fn close_and_open<'a>(
     let any_open = !decision.draft.extensions.incidents.is_empty();
     half_attempt::end_clearing_up(inputs, decision);
     close::follow_up(inputs, decision, judge)?;
+    restart::advance(inputs, decision);
     // A verdict may have made Jobs stale that were found before it, so new failures wait for the next pass.
     if !decision.verdicts.is_empty() || set_is_failing(&decision.draft.extensions.incidents) {
         return Ok(true);
@@ -61,6 +63,7 @@ fn close_and_open<'a>(
     });
     if !failed.is_empty() {
         open::open(inputs, decision, judge, &failed)?;
+        restart::advance(inputs, decision);
     }
     Ok(any_open || !failed.is_empty())
 }

@@ -1,10 +1,13 @@
 //! Making up for a pod watch that is behind the Job watch, by listing a failed Job's pods.
 
+use jobset_api::pod_reasons::STALLED;
+
 use super::open::OwnCause;
 use crate::cache::PodListing;
 use crate::pass::decide::decision::{Decision, Read, Starts};
 use crate::pass::inputs::Inputs;
 use crate::pass::pending::Wait;
+use crate::pass::supervisor::faults;
 use crate::time::after;
 
 const WATCH_PATIENCE_SECONDS: i64 = 5;
@@ -21,7 +24,11 @@ pub(super) fn ready_to_judge<'f, 'a>(
     let (mut ready, mut unlisted, mut lagging) = (Vec::new(), Vec::new(), false);
     for own in failures {
         let (cached, depends_on_pods) = (own.failed.cached, own.cause.matched.hinges_on_pods());
-        if depends_on_pods || (own.cause.pod.is_none() && own.failed.why.reason != "DeadlineExceeded") {
+        let lacks_pod = own.cause.pod.is_none() && own.failed.why.reason != "DeadlineExceeded";
+        // What an agent has reported is whole, and no list could add to it.
+        let is_reported =
+            [faults::FAILED, STALLED].contains(&own.failed.why.reason) && cached.job.failure().is_none();
+        if (depends_on_pods || lacks_pod) && !is_reported {
             match cached.pod_listing {
                 PodListing::DoneAt(listed) => {
                     // The list lacked a pod that the cache has, so its last state is still on its way.

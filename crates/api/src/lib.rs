@@ -3,6 +3,7 @@
 //! Doc comments on the types are what `kubectl explain` prints, so they are written for users.
 
 pub mod admission;
+mod compat;
 pub mod crd;
 #[doc(hidden)]
 pub mod editable;

@@ -83,11 +83,6 @@ impl<'a> Policy<'a> {
     }
 
     /// The index policy of a replicated Job.
-    pub fn for_entry(&self, name: &str) -> Option<&IndexPolicy> {
-        self.for_replicated_job(name)
-    }
-
-    /// The index policy of a replicated Job.
     pub fn for_replicated_job(&self, name: &str) -> Option<&IndexPolicy> {
         self.indexes.iter().find(|policy| policy.replicated_job == name)
     }

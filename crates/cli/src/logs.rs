@@ -6,7 +6,8 @@ use console::style;
 use futures::stream::FuturesUnordered;
 use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt};
 use jiff::Timestamp;
-use jobset_api::{IndexSet, keys, names};
+use jobset_api::keys::{self, KEPT_FOR};
+use jobset_api::{IndexSet, names};
 use k8s_openapi::api::core::v1::{ContainerState, Pod, PodStatus};
 use kube::api::LogParams;
 use kube::{Api, Client, ResourceExt};
@@ -19,7 +20,6 @@ use crate::set::StoredSet;
 use crate::status::{cause, group_cause};
 use crate::target::Target;
 
-const KEPT_FOR: &str = "jobset-rs/kept-for";
 /// A longer line is printed in pieces, so that one without an end cannot fill the memory.
 const MAX_LINE: u64 = 1 << 20;
 

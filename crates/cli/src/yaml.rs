@@ -63,6 +63,9 @@ pub(crate) fn is_over_limit(error: &Error) -> bool {
 
 /// The library's error about `text`, which begins at `start` of its file.
 pub(crate) fn refusal(error: &Error, text: &str, start: usize) -> Finding {
+    // A syntax error has an offset in characters only.
+    let characters = error.location().map_or(0, |location| location.span().offset() as usize);
+    let at = text.char_indices().nth(characters).map_or(text.len(), |(at, _)| at);
     let message = match root_cause(error) {
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
             format!("the document is nested more than {MAX_DEPTH} levels deep")
@@ -77,11 +80,22 @@ pub(crate) fn refusal(error: &Error, text: &str, start: usize) -> Finding {
             let words = cause.render_with_options(style);
             // The library counts lines from the start of `text`, and the finding has the true position.
             let words = words.rsplit_once(" at line ").map_or(&*words, |(words, _)| words);
-            format!("invalid YAML: {words}")
+            format!("invalid YAML: {words}{}", hint(text, at))
         }
     };
-    // A syntax error has an offset in characters only.
-    let characters = error.location().map_or(0, |location| location.span().offset() as usize);
-    let at = start + text.char_indices().nth(characters).map_or(text.len(), |(at, _)| at);
-    Finding::error(at..at, message)
+    Finding::error(start + at..start + at, message)
+}
+
+/// A cause that the excerpt cannot show: it is invisible, or the parser stumbles a line or two after it.
+fn hint(text: &str, at: usize) -> &'static str {
+    let line_end = text[at..].find('\n').map_or(text.len(), |length| at + length);
+    for line in text[..line_end].lines().rev().take(3) {
+        if line.contains('\u{a0}') {
+            return "; there is a no-break space (U+00A0), which YAML takes for a letter";
+        }
+        if line.trim_start().starts_with("//") {
+            return "; `//` does not start a comment, `#` does";
+        }
+    }
+    ""
 }

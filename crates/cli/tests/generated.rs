@@ -76,8 +76,8 @@ fn the_api_reference_is_up_to_date() {
     let mut page = format!(
         "<!-- Generated from crates/api. To regenerate: {REGENERATE} -->\n\n\
          # API reference\n\n\
-         `apiVersion: jobset.x-k8s.io/v1alpha2`, `kind: JobSet`. An *entry* is an item of `spec.replicatedJobs`, and an\n\
-         *index* is one of its Jobs. `kubectl explain jobset.spec` prints the same text. [Admission](admission.md) has the\n\
+         `apiVersion: jobset.x-k8s.io/v1alpha2`, `kind: JobSet`. An *index* is one of the Jobs of a\n\
+         replicated Job. `kubectl explain jobset.spec` prints the same text. [Admission](admission.md) has the\n\
          further rules, and says what may change after creation.\n"
     );
     for part in ["spec", "status"] {

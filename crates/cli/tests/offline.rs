@@ -1,5 +1,5 @@
 //! The commands that need no cluster, run as a user runs them.
-#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
 
 use std::io::{Seek, Write};
 use std::process::Command;
@@ -24,13 +24,18 @@ fn run(line: &str, input: &str) -> (i32, String, String) {
     run_with(&[], line, input)
 }
 
-/// The set `s`. Each entry is its own fields and those of its Job.
-fn set(spec: &str, entries: &[(&str, &str)]) -> String {
+/// The set `s`. Each replicated Job is its own fields and those of its Job.
+fn set(spec: &str, replicated_jobs: &[(&str, &str)]) -> String {
     let pod = "template: {spec: {restartPolicy: Never, containers: [{name: main, image: i}, {name: side, image: i}]}}";
-    let entries =
-        entries.iter().map(|(entry, job)| format!("  - {{{entry}, template: {{spec: {{{job}, {pod}}}}}}}\n"));
+    let replicated_jobs = replicated_jobs
+        .iter()
+        .map(|(fields, job)| format!("  - {{{fields}, template: {{spec: {{{job}, {pod}}}}}}}\n"));
     let head = "apiVersion: jobset.x-k8s.io/v1alpha2\nkind: JobSet\nmetadata: {name: s}\nspec:";
-    format!("{head}\n  {}\n  replicatedJobs:\n{}", spec.replace('\n', "\n  "), entries.collect::<String>())
+    format!(
+        "{head}\n  {}\n  replicatedJobs:\n{}",
+        spec.replace('\n', "\n  "),
+        replicated_jobs.collect::<String>()
+    )
 }
 
 fn workers(replicas: u32, spec: &str) -> String {
@@ -177,7 +182,7 @@ fn a_wider_restart_takes_along_a_job_that_waits_out_its_backoff() {
 
 #[test]
 fn dependencies_complete_first_and_deadlines_pass() {
-    let entries = [
+    let replicated_jobs = [
         ("name: init", "backoffLimit: 0"),
         ("name: w, dependsOn: [{name: init, status: Complete}]", "backoffLimit: 0"),
     ];
@@ -186,7 +191,7 @@ fn dependencies_complete_first_and_deadlines_pass() {
         &format!(
             "activeDeadlineSeconds: 3600\nfailurePolicy: {{maxRestarts: 9, startupDeadlineSeconds: 90, rules: [{rule}]}}"
         ),
-        &entries,
+        &replicated_jobs,
     );
     let story = simulate("w:reason=ImagePullBackOff w:reason=Unschedulable w:after=2h", &manifest);
     assert_eq!(column(&story, "reason"), json!(["StartupDeadlineExceeded", "StartupDeadlineExceeded", null]));
@@ -248,6 +253,41 @@ fn a_policy_in_the_annotation_is_followed() {
     );
     assert_eq!(column(&story, "action"), json!(["FailJob", null]));
     assert_eq!([&story["end"]["reason"], &story["end"]["failedJobs"][0]], ["FailedIndexes", "s-w-1"]);
+}
+
+#[test]
+fn a_cascade_is_judged_once_by_its_cause_however_late_that_shows() {
+    let manifest = std::fs::read_to_string(format!("{ROOT}/examples/training.yaml")).unwrap();
+    for (details, rule, restarts_remaining, phase) in [
+        ("exit=3", None, 19, "Completed"),
+        ("reason=PreemptionByScheduler", Some("disrupted"), 20, "Completed"),
+        ("reason=TerminationByKubelet", Some("disrupted"), 20, "Completed"),
+        ("reason=NodeLost", Some("disrupted"), 20, "Completed"),
+        ("exit=42,late=1s", Some("badConfig"), 20, "Failed"),
+    ] {
+        let story = simulate(&format!("workers/1:peers=workers,{details}"), &manifest);
+        let step = &story["steps"][0];
+        let [verdict] = &step["verdicts"].as_array().unwrap()[..] else { panic!("{details}: {story:#}") };
+        assert_eq!(
+            json!([verdict["job"], verdict["rule"], step["restartsRemaining"], story["end"]["phase"]]),
+            json!(["training-workers-1", rule, restarts_remaining, phase]),
+            "{details}: {story:#}"
+        );
+    }
+}
+
+#[test]
+fn a_lost_node_needs_a_person_only_without_a_node_failure_policy() {
+    let policy = "failurePolicy: {rules: [{action: RestartJobSetAndIgnoreMaxRestarts, onPodFailureReasons: [NodeLost]}]}";
+    for (more, note) in
+        [("", "a person does it"), ("nodeFailurePolicy: {afterSeconds: 20}", "by force, 20s after")]
+    {
+        let story = simulate("w/1:reason=NodeLost,node=n7", &workers(2, &format!("{policy}\n{more}")));
+        assert!(story["steps"][0]["notes"][0].as_str().unwrap().contains(note), "{story:#}");
+        assert_eq!(column(&story, "cause"), json!(["NodeLost on n7"]), "{story:#}");
+        assert_eq!(column(&story, "restartedJobs"), json!([["s-w-0", "s-w-1"]]), "{story:#}");
+        assert_eq!(json!([story["end"]["phase"], story["end"]["totalRestarts"]]), json!(["Completed", 1]));
+    }
 }
 
 #[test]

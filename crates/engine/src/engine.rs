@@ -10,7 +10,7 @@ use jobset_planner::{Change, Child, Job, Next, Node, Pod, Reply, Service, Tracke
 use jobset_queue::Lane;
 
 use crate::{
-    cache::{Cache, Opening},
+    cache::{Cache, CoschedulingPodGroup, Opening, PodGroup, VolcanoPodGroup, Workload},
     config::Config,
     now::Now,
     output::{Event, Outgoing, Output, PassEnd, PassId, SetRef, Started},
@@ -75,6 +75,10 @@ impl Engine {
             Watch::Services => self.observe::<Child<Service>>(event.map(decode), now),
             Watch::Nodes => self.observe::<Node>(event.map(decode), now),
             Watch::PriorityClasses => self.observe::<PriorityClass>(event.map(decode), now),
+            Watch::Workloads => self.observe::<Workload>(event.map(decode), now),
+            Watch::PodGroups => self.observe::<PodGroup>(event.map(decode), now),
+            Watch::CoschedulingPodGroups => self.observe::<CoschedulingPodGroup>(event.map(decode), now),
+            Watch::VolcanoPodGroups => self.observe::<VolcanoPodGroup>(event.map(decode), now),
         }
     }
 

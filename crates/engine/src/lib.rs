@@ -4,7 +4,7 @@
 //! Its driver (the controller, the simulator, the plugin or a test) does this:
 //!
 //! 1. Lists and watches each of [`Watch::ALL`], and passes on what it sees with [`Engine::observe`] or
-//!    [`Engine::observe_json`].
+//!    [`Engine::observe_json`]. [`Output::StartWatch`] adds a watch later.
 //! 2. Calls [`Engine::take_over`] once [`Engine::is_synced`] holds and it is the leader.
 //! 3. Calls [`Engine::start_pass`] until that gives `None`: after events and answers, and at
 //!    [`Engine::next_alarm`].
@@ -56,6 +56,7 @@ mod views;
 mod watch;
 
 pub use agents::AgentRef;
+pub use cache::{CoschedulingPodGroup, PodGroup, VolcanoPodGroup, Workload};
 pub use config::Config;
 pub use engine::Engine;
 pub use now::Now;

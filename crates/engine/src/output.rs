@@ -8,7 +8,7 @@ use jobset_queue::Lane;
 
 use crate::watch::{Undecodable, Watch};
 
-/// Something to do, or to know. Only [`Output::Send`] needs a response.
+/// Something to do, or to know. Only [`Output::Send`] and [`Output::StartWatch`] need a response.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Output {
@@ -17,6 +17,8 @@ pub enum Output {
     /// An order for the supervisor's agent in the pod with this UID. If it is lost, the agent's next
     /// connection gets it again.
     Order(Uid, jobset_protocol::Order),
+    /// A set needs one of [`Watch::ON_DEMAND`], so list and watch it from now on. It is said once.
+    StartWatch(Watch),
     /// A Kubernetes Event to record.
     Event(Event),
     /// A status is known to be stored.

@@ -14,6 +14,11 @@ pub enum Watch {
     Services,
     Nodes,
     PriorityClasses,
+    Workloads,
+    /// Kubernetes' own.
+    PodGroups,
+    CoschedulingPodGroups,
+    VolcanoPodGroups,
 }
 
 /// How to ask the API server for a [`Watch`].
@@ -46,12 +51,19 @@ pub enum Need {
     IfAvailable,
     /// No plan reads it.
     Optional,
+    /// It is watched only from [`Output::StartWatch`](crate::Output::StartWatch) on, and only the sets that
+    /// need it wait.
+    OnDemand,
 }
 
 impl Watch {
-    /// Every watch that a driver runs.
+    /// Every watch that a driver runs from its start.
     pub const ALL: &[Self] =
         &[Self::JobSets, Self::Jobs, Self::Pods, Self::Services, Self::Nodes, Self::PriorityClasses];
+
+    /// The watches that a driver starts when it is told to, so that a cluster without gangs pays nothing.
+    pub const ON_DEMAND: &[Self] =
+        &[Self::Workloads, Self::PodGroups, Self::CoschedulingPodGroups, Self::VolcanoPodGroups];
 
     /// How to ask for it.
     pub const fn spec(self) -> WatchSpec {
@@ -75,6 +87,18 @@ impl Watch {
                 need: Need::Optional,
                 ..WatchSpec::all("priorityclass", "/apis/scheduling.k8s.io/v1", "priorityclasses")
             },
+            Self::Workloads => {
+                WatchSpec::on_demand("workload", "/apis/scheduling.k8s.io/v1beta1", "workloads")
+            }
+            Self::PodGroups => {
+                WatchSpec::on_demand("podgroup", "/apis/scheduling.k8s.io/v1beta1", "podgroups")
+            }
+            Self::CoschedulingPodGroups => {
+                WatchSpec::on_demand("podgroup", "/apis/scheduling.x-k8s.io/v1alpha1", "podgroups")
+            }
+            Self::VolcanoPodGroups => {
+                WatchSpec::on_demand("podgroup", "/apis/scheduling.volcano.sh/v1beta1", "podgroups")
+            }
         }
     }
 }
@@ -83,6 +107,14 @@ impl WatchSpec {
     const fn all(label: &'static str, api: &'static str, plural: &'static str) -> Self {
         let need = Need::Required;
         Self { label, api, plural, namespaced: true, label_selector: None, field_selector: None, need }
+    }
+
+    const fn on_demand(label: &'static str, api: &'static str, plural: &'static str) -> Self {
+        Self {
+            need: Need::OnDemand,
+            label_selector: Some(keys::JOBSET_NAME),
+            ..Self::all(label, api, plural)
+        }
     }
 
     /// The path of the collection, in one namespace or in all.

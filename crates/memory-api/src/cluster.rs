@@ -26,6 +26,7 @@ pub struct Cluster {
     /// Sees each request first.
     pub interceptor: Option<Interceptor>,
     config: Config,
+    watching: Vec<Watch>,
     undelivered: Vec<(Watch, Shown<Arc<Object>>)>,
     /// The writes that the callback of [`Self::settle`] has not been shown.
     writes: Vec<WatchEvent>,
@@ -67,6 +68,7 @@ impl Cluster {
             stalled: Vec::new(),
             interceptor: None,
             config,
+            watching: Vec::new(),
             undelivered: Vec::new(),
             writes: Vec::new(),
         };
@@ -79,12 +81,9 @@ impl Cluster {
         self.engine = Engine::new(self.config);
         self.writes.extend(self.server.take_events());
         self.undelivered.clear();
+        self.watching.clear();
         for &watch in Watch::ALL {
-            self.show(watch, Shown::ListStarted);
-            for object in self.server.list_for(watch) {
-                self.show(watch, Shown::Applied(object));
-            }
-            self.show(watch, Shown::ListEnded);
+            self.start_watch(watch);
         }
         self.engine.take_over(self.now());
     }
@@ -102,7 +101,7 @@ impl Cluster {
     /// Passes the server's latest writes on to the watches.
     pub fn deliver(&mut self) {
         for write in self.server.take_events() {
-            self.undelivered.extend(write.as_watched());
+            self.undelivered.extend(write.as_watched().filter(|(watch, _)| self.watching.contains(watch)));
             self.writes.push(write);
         }
         for (watch, event) in std::mem::take(&mut self.undelivered) {
@@ -129,6 +128,7 @@ impl Cluster {
                     activities.push(Activity::Request(outgoing.request.clone(), reply.clone()));
                     self.engine.answer(outgoing, reply, now);
                 }
+                Output::StartWatch(watch) => self.start_watch(watch),
                 Output::Saved(_, saved) => activities.push(Activity::Saved(saved)),
                 Output::Event(event) => activities.push(Activity::Event(event)),
                 Output::Order(pod, order) => activities.push(Activity::Order(pod, order)),
@@ -163,6 +163,15 @@ impl Cluster {
             }
         }
         Err(ClusterError::NeverSettles)
+    }
+
+    fn start_watch(&mut self, watch: Watch) {
+        self.watching.push(watch);
+        self.show(watch, Shown::ListStarted);
+        for object in self.server.list_for(watch) {
+            self.show(watch, Shown::Applied(object));
+        }
+        self.show(watch, Shown::ListEnded);
     }
 
     fn show(&mut self, watch: Watch, event: Shown<Arc<Object>>) {

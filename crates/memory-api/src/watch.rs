@@ -31,7 +31,7 @@ impl WatchEvent {
     /// selectors is shown as deleted, in its last state that matched.
     pub fn as_watched(&self) -> Option<(Watch, Shown<Arc<Object>>)> {
         let object = &self.object;
-        let watch = *Watch::ALL.iter().find(|watch| {
+        let watch = *Watch::ALL.iter().chain(Watch::ON_DEMAND).find(|watch| {
             *watch.spec().plural == *self.resource && *api_version(**watch) == *object.api_version
         })?;
         if selects(watch, object) {

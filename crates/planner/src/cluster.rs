@@ -119,6 +119,11 @@ impl ClusterFacts {
         self.concerned(Some(name), now)
     }
 
+    /// Nodes can no longer be read.
+    pub fn forget_nodes(&mut self) {
+        *self = Self { availability: std::mem::take(&mut self.availability), ..Self::default() };
+    }
+
     /// The watch on Nodes starts to list them all again.
     pub fn begin_relist(&mut self) {
         for node in self.nodes.values_mut() {

@@ -6,6 +6,10 @@ use super::json::{ensure, items, items_mut};
 use super::shape::{self, Shape};
 use crate::quantity;
 
+/// The keys of the lists to whose items [`apply_defaults`] adds fields.
+pub(super) const LISTS_WITH_DEFAULTS: &[&str] =
+    &["containers", "initContainers", "replicatedJobs", "rules", "templates", "volumeClaimPolicies"];
+
 /// Fills in the defaults of a new set, and spells it as Go clients do. Nothing is removed, and
 /// values of the wrong type are left for validation.
 pub fn apply_defaults(set: &mut Value) {

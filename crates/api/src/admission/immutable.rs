@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::ViolationKind::{Forbidden, Invalid, Required};
-use super::json::{copy_changes, fields, items, items_mut, remove, text};
-use super::meaning::{differences, field_differences};
+use super::json::{fields, items, text};
+use super::meaning::{Place, differences_except, field_differences};
 use super::rules::sweeps::Growth;
 use super::rules::{Change, extensions};
 use super::wording::quote;
@@ -129,6 +129,7 @@ fn check_replicated_jobs(set: &Value, old: &Value, features: Features, findings:
         return findings.deny(path, Invalid, message);
     }
     let Some(shape::Shape::List(list)) = shape::spec().child("replicatedJobs") else { return };
+    let (always, while_suspended) = (sizes(), editable_parts(features));
     for ((at, replicated_job), (_, old_replicated_job)) in
         items(replicated_jobs).zip(items(old_replicated_jobs)).filter(|(new, old)| new != old)
     {
@@ -137,47 +138,36 @@ fn check_replicated_jobs(set: &Value, old: &Value, features: Features, findings:
         let (job, old_job) = (&replicated_job["template"]["spec"], &old_replicated_job["template"]["spec"]);
         check_scaling(job, old_job, &path.fields("template.spec"), finished, features, findings);
 
-        let (new_fixed, old_fixed) = (
-            fixed_part(replicated_job, old_replicated_job, features),
-            fixed_part(old_replicated_job, replicated_job, features),
-        );
-        let forbidden = differences(&new_fixed, &old_fixed, &list.item, &path);
-        if suspended {
-            deny_all(forbidden, IMMUTABLE, findings);
-            continue;
+        let changes =
+            |allowed| differences_except(replicated_job, old_replicated_job, &list.item, &path, allowed);
+        let forbidden = changes(&while_suspended);
+        if !suspended && forbidden.is_empty() {
+            deny_all(changes(&always), &format!("{IMMUTABLE} unless the JobSet is suspended"), findings);
+        } else {
+            deny_all(if suspended { forbidden } else { changes(&always) }, IMMUTABLE, findings);
         }
-        let sizes = SIZES.map(|name| path.fields("template.spec").field(name));
-        let mut changed = differences(replicated_job, old_replicated_job, &list.item, &path);
-        changed.retain(|changed| !sizes.contains(changed) && *changed != path.field("replicas"));
-        let condition = if forbidden.is_empty() { " unless the JobSet is suspended" } else { "" };
-        deny_all(changed, &format!("{IMMUTABLE}{condition}"), findings);
     }
 }
 
-/// A replicated Job without its size, what may change while suspended, and the lists that `other` has too.
-fn fixed_part(replicated_job: &Value, other: &Value, features: Features) -> Value {
-    let mut fixed = copy_changes(replicated_job, other, &editable::LISTS);
-    remove(&mut fixed, "/replicas");
-    for name in SIZES {
-        remove(&mut fixed, &format!("/template/spec/{name}"));
-    }
-    let Some(pod) = fixed.pointer_mut("/template/spec/template") else { return fixed };
-    for [parent, name] in editable::MAPS {
-        remove(pod, &format!("/{parent}/{name}"));
-    }
-    for name in editable::LISTS {
-        remove(pod, &format!("/spec/{name}"));
-    }
+/// A replicated Job's sizes, which have rules of their own.
+fn sizes() -> Vec<Place> {
+    let mut places = vec![vec!["replicas"]];
+    places.extend(SIZES.map(|name| vec!["template", "spec", name]));
+    places
+}
+
+/// The places in a replicated Job that may change while the set is suspended.
+fn editable_parts(features: Features) -> Vec<Place> {
+    let in_pod = |steps: &[&'static str]| [&["template", "spec", "template"], steps].concat();
+    let mut places = sizes();
+    places.extend(editable::MAPS.map(|steps| in_pod(&steps)));
+    places.extend(editable::LISTS.map(|name| in_pod(&["spec", name])));
     if features.mutable_pod_resources {
         for list in editable::CONTAINER_LISTS {
-            for container in items_mut(pod, &format!("/spec/{list}")) {
-                for name in editable::RESOURCES {
-                    remove(container, &format!("/resources/{name}"));
-                }
-            }
+            places.extend(editable::RESOURCES.map(|name| in_pod(&["spec", list, "resources", name])));
         }
     }
-    fixed
+    places
 }
 
 fn check_scaling(

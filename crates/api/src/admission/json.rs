@@ -54,23 +54,3 @@ pub(super) fn remove(value: &mut Value, pointer: &str) {
         fields.remove(name);
     }
 }
-
-/// A copy of `new` in which the lists that `old` has too, and those with a key in `ignored`, are
-/// empty. A tree takes up to 70 times the memory of its text, and nearly all of that is in lists.
-pub(super) fn copy_changes(new: &Value, old: &Value, ignored: &[&str]) -> Value {
-    match new {
-        Value::Array(_) if new == old => Value::Array(vec![]),
-        Value::Array(_) => items(new).map(|(at, item)| copy_changes(item, &old[at], ignored)).collect(),
-        Value::Object(object) => {
-            let mut copy = Map::new();
-            for (key, field) in object {
-                let is_ignored = field.is_array() && ignored.contains(&key.as_str());
-                let field =
-                    if is_ignored { Value::Array(vec![]) } else { copy_changes(field, &old[key], ignored) };
-                copy.insert(key.clone(), field);
-            }
-            Value::Object(copy)
-        }
-        Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => new.clone(),
-    }
-}

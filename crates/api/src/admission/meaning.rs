@@ -71,7 +71,7 @@ pub(super) fn is_blank(parent: &Shape, name: &str, value: &Value) -> bool {
 }
 
 /// The deepest places at which two values differ in meaning, up to as many as are ever listed.
-pub(super) fn differences(new: &Value, old: &Value, shape: &Shape, path: &FieldPath) -> Vec<FieldPath> {
+fn differences(new: &Value, old: &Value, shape: &Shape, path: &FieldPath) -> Vec<FieldPath> {
     match (shape, new, old) {
         _ if new == old => vec![],
         (Shape::Quantity, ..) if same_quantity(new, old) => vec![],
@@ -111,6 +111,52 @@ pub(super) fn field_differences(
         Some(child) => differences(new, old, child, &path),
         None => vec![path],
     }
+}
+
+/// The fields that lead to a value. A list on the way stands for each of its items.
+pub(super) type Place = Vec<&'static str>;
+
+/// The [`differences`] that are not at or inside one of the `allowed` places.
+pub(super) fn differences_except(
+    new: &Value,
+    old: &Value,
+    shape: &Shape,
+    path: &FieldPath,
+    allowed: &[Place],
+) -> Vec<FieldPath> {
+    let mut found = vec![];
+    match (shape, new, old) {
+        _ if new == old => {}
+        (Shape::List(list), Value::Array(new), Value::Array(old)) if new.len() == old.len() => {
+            for (at, (new, old)) in new.iter().zip(old).enumerate() {
+                found.extend(differences_except(new, old, &list.item, &path.index(at), allowed));
+                found.truncate(MAX_FINDINGS);
+            }
+        }
+        (Shape::Object(_), Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
+            let names: BTreeSet<&String> = fields(new).chain(fields(old)).map(|(name, _)| name).collect();
+            for name in names {
+                let inside: Vec<Place> = allowed
+                    .iter()
+                    .filter(|place| place[0] == name)
+                    .map(|place| place[1..].to_vec())
+                    .collect();
+                let is_allowed = inside.iter().any(Vec::is_empty);
+                if is_allowed || (is_blank(shape, name, &new[name]) && is_blank(shape, name, &old[name])) {
+                    continue;
+                }
+                found.extend(match shape.child(name) {
+                    Some(child) if !inside.is_empty() => {
+                        differences_except(&new[name], &old[name], child, &path.field(name), &inside)
+                    }
+                    _ => field_differences(new, old, name, shape, path),
+                });
+                found.truncate(MAX_FINDINGS);
+            }
+        }
+        _ => found = differences(new, old, shape, path),
+    }
+    found
 }
 
 /// Spells `new` like `old` wherever that leaves its meaning as it is.

@@ -3,21 +3,18 @@
 use serde_json::Value;
 
 use super::added::{ADDED_TO_POLICY, ADDED_TO_RULE, added_to_spec};
-use super::defaults::apply_defaults;
-use super::json::{copy_changes, ensure, items, items_mut};
+use super::defaults::{LISTS_WITH_DEFAULTS, apply_defaults};
+use super::json::{ensure, items, items_mut};
 use super::older_client;
 use super::rules::sweeps;
 use super::shape::{self, Shape};
 use super::{FieldPath, Findings, Warning, meaning, stale_annotation};
-use crate::editable;
 
 /// Restores from `old` the defaults, zero values and added fields that an update lacks, and the
 /// stored spelling of equal quantities. The warnings tell of what a person may have meant to remove.
 pub fn restore(set: &mut Value, old: &Value) -> Vec<Warning> {
     let mut findings = Findings::default();
-    // Nothing is missing from a list that has not changed, and tolerations and gates have no defaults.
-    let mut defaulted =
-        Value::from_iter([("spec", copy_changes(&set["spec"], &old["spec"], &editable::LISTS))]);
+    let mut defaulted = Value::from_iter([("spec", copy_for_defaults(&set["spec"], &old["spec"]))]);
     apply_defaults(&mut defaulted);
     if !old["spec"].is_null() {
         ensure(set, "spec", serde_json::Map::new());
@@ -32,6 +29,24 @@ pub fn restore(set: &mut Value, old: &Value) -> Vec<Warning> {
     meaning::respell(spec, old_spec, shape::spec());
     stale_annotation::keep_stored(set, old, &mut findings);
     findings.warnings
+}
+
+/// A copy of `new` without the lists in which no default can be missing. A parsed set takes up to 70
+/// times the memory of its text, and nearly all of that is in lists.
+fn copy_for_defaults(new: &Value, old: &Value) -> Value {
+    match new {
+        Value::Array(_) => items(new).map(|(at, item)| copy_for_defaults(item, &old[at])).collect(),
+        Value::Object(object) => {
+            let mut copy = serde_json::Map::new();
+            for (key, field) in object {
+                if !field.is_array() || (LISTS_WITH_DEFAULTS.contains(&key.as_str()) && *field != old[key]) {
+                    copy.insert(key.clone(), copy_for_defaults(field, &old[key]));
+                }
+            }
+            Value::Object(copy)
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => new.clone(),
+    }
 }
 
 /// Takes a default only where the stored set has that very value. Leaving out a value that was

@@ -101,6 +101,8 @@ fn check_refusals() {
         (spec("1\n\0lost: 2"), "invalid YAML"),
         (format!("%YAML 1.1\n---\n{HEAD}"), "invalid YAML"),
         (format!("[{}]", json_object("1")), "kind: List"),
+        ("apiVersion:\u{a0}v1\nkind: K".into(), "no-break space"),
+        ("// note\n{\n\"kind\": \"K\"}".into(), "does not start a comment"),
         ("hello".into(), "not a Kubernetes object"),
         ("kind: K".into(), "no `apiVersion`"),
         ("{apiVersion: v1, kind: List, items: [{spec: 1}]}".into(), "no `kind`"),

@@ -76,6 +76,9 @@ fn draw_verdicts(verdicts: &[Verdict]) -> String {
     // The usual message only repeats the reason.
     let message = if last.message == BACKOFF_MESSAGE { String::new() } else { format!(": {}", last.message) };
     let mut text = fact("Fails:", &format!("{failed} ({}{message})", last.reason));
+    if let Some(cause) = &last.cause {
+        text += &fact("Cause:", cause);
+    }
     let mut label = "Rules:";
     let mut rule = |line: String| text += &wrap(&format!("   {:<10}", std::mem::take(&mut label)), &line);
     for skipped in &last.skipped_rules {
@@ -101,7 +104,7 @@ fn draw_verdicts(verdicts: &[Verdict]) -> String {
     text + &fact("Budget:", &format!("{cost}{field} has {left} of {value} left"))
 }
 
-/// A few Jobs by name, and many as `set-entry-[0-499]`.
+/// A few Jobs by name, and many as `set-workers-[0-499]`.
 fn job_list<'a>(jobs: impl IntoIterator<Item = &'a String>) -> String {
     let jobs: Vec<&str> = jobs.into_iter().map(String::as_str).collect();
     if jobs.len() <= MAX_NAMES {

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use crate::target::Target;
 
-const KEYS: &str = "exit, container, reason, node, after, times and message";
+const KEYS: &str = "exit, container, reason, node, after, times, peers, late, output and message";
 const JOB_REASONS: [&str; 5] = [
     "BackoffLimitExceeded",
     "DeadlineExceeded",
@@ -30,7 +30,7 @@ const OBSTACLES: [&str; 6] = [
     "ContainerCreating",
 ];
 const MAX_TIMES: u32 = 1000;
-const MAX_AFTER: SignedDuration = SignedDuration::from_hours(24 * 366);
+const MAX_DURATION: SignedDuration = SignedDuration::from_hours(24 * 366);
 
 /// A failure to inflict on some Jobs at the same moment.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +47,12 @@ pub(super) struct Fault {
     /// How long the Jobs run first.
     pub(super) after: SignedDuration,
     pub(super) times: u32,
+    /// The container's termination message.
+    pub(super) output: Option<String>,
+    /// The Jobs that exit with 1 because of this fault, and are seen to fail before it.
+    pub(super) peers: Vec<Target>,
+    /// How long after its peers the pod ends, or its node turns not ready.
+    pub(super) late: Option<SignedDuration>,
 }
 
 /// What becomes of one pod of each Job.
@@ -61,6 +67,8 @@ pub(super) enum PodFault {
     Disrupted(&'static str),
     /// It never starts.
     Stuck(&'static str),
+    /// Its node stops answering.
+    NodeLost,
 }
 
 impl FromStr for Fault {
@@ -68,10 +76,8 @@ impl FromStr for Fault {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (target, details) = text.split_once(':').unwrap_or((text, ""));
-        // A message runs to the end, so that it may hold commas.
-        let (details, message) = details
-            .split_once("message=")
-            .map_or((details, None), |(rest, message)| (rest, Some(message.to_owned())));
+        let (details, message) = split_text(details, "message=");
+        let (details, output) = split_text(details, "output=");
         let (target, after) = (target.parse()?, SignedDuration::ZERO);
         let mut fault = Self {
             text: text.into(),
@@ -83,6 +89,9 @@ impl FromStr for Fault {
             message,
             after,
             times: 1,
+            output,
+            peers: Vec::new(),
+            late: None,
         };
         let (mut code, mut keys) = (None, Vec::new());
         for detail in details.split_terminator(',') {
@@ -93,26 +102,16 @@ impl FromStr for Fault {
             }
             keys.push(key);
             match key {
-                "exit" => {
-                    code = Some(
-                        value
-                            .parse()
-                            .ok()
-                            .filter(|code| *code != 0)
-                            .ok_or("exit must be a number other than 0")?,
-                    )
-                }
+                "exit" => match value.parse() {
+                    Ok(0) | Err(_) => return Err("exit must be a number other than 0".into()),
+                    Ok(number) => code = Some(number),
+                },
                 "container" => fault.container = Some(value.into()),
                 "node" => fault.node = Some(value.into()),
                 "reason" => fault.set_reason(value)?,
-                "after" => {
-                    let span = value.parse::<Span>().ok();
-                    let after = span
-                        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
-                        .filter(|after| (SignedDuration::ZERO..=MAX_AFTER).contains(after));
-                    fault.after =
-                        after.ok_or("after must be a duration such as 90s, 15m or 2d, up to a year")?;
-                }
+                "after" => fault.after = parse_duration(key, value)?,
+                "late" => fault.late = Some(parse_duration(key, value)?),
+                "peers" => fault.peers = value.split('+').map(str::parse).collect::<Result<_, _>>()?,
                 "times" => {
                     let times = value.parse().ok().filter(|times| (1..=MAX_TIMES).contains(times));
                     fault.times = times.ok_or(format!("times must be from 1 to {MAX_TIMES}"))?;
@@ -127,6 +126,7 @@ impl FromStr for Fault {
             (PodFault::Disrupted(reason) | PodFault::Stuck(reason), Some(_)) => {
                 return Err(format!("a pod that fails with {reason} has no exit code of its own"));
             }
+            (PodFault::NodeLost, Some(_)) => return Err("a pod on a lost node reports no exit code".into()),
             (pod, None) => pod,
         };
         if matches!(fault.pod, PodFault::Stuck(_)) && keys.contains(&"after") {
@@ -134,11 +134,62 @@ impl FromStr for Fault {
                 "a pod that never starts fails at startupDeadlineSeconds, so it takes no `after`".into()
             );
         }
+        if !fault.peers.is_empty() && matches!(fault.pod, PodFault::None | PodFault::Stuck(_)) {
+            return Err("peers follow a pod that exits, is disrupted or loses its node".into());
+        }
+        if fault.late.is_some() && fault.peers.is_empty() {
+            return Err("late is the time after the peers exit, so it needs `peers`".into());
+        }
         Ok(fault)
     }
 }
 
+/// Splits off `KEY=TEXT`, where the text runs to the end, so that it may hold commas.
+fn split_text<'a>(details: &'a str, key: &str) -> (&'a str, Option<String>) {
+    let mut starts = details.match_indices(key).map(|(at, _)| at);
+    match starts.find(|at| *at == 0 || details[..*at].ends_with(',')) {
+        Some(at) => {
+            (details[..at].strip_suffix(',').unwrap_or_default(), Some(details[at + key.len()..].into()))
+        }
+        None => (details, None),
+    }
+}
+
+fn parse_duration(key: &str, value: &str) -> Result<SignedDuration, String> {
+    if let Ok(span) = value.parse::<Span>()
+        && let Ok(duration) = span.to_duration(SpanRelativeTo::days_are_24_hours())
+        && (SignedDuration::ZERO..=MAX_DURATION).contains(&duration)
+    {
+        return Ok(duration);
+    }
+    Err(format!("{key} must be a duration such as 90s, 15m or 2d, up to a year"))
+}
+
 impl Fault {
+    /// What this fault does to a peer.
+    pub(super) fn of_peer(&self) -> Self {
+        let pod = PodFault::Exit { code: 1, out_of_memory: false };
+        Self {
+            pod,
+            container: None,
+            node: None,
+            job_reason: None,
+            message: None,
+            output: None,
+            ..self.clone()
+        }
+    }
+
+    /// What a lost node comes to for the Job controller.
+    pub(super) fn as_eviction(&self) -> Self {
+        Self { pod: PodFault::Disrupted("DeletionByTaintManager"), ..self.clone() }
+    }
+
+    /// Whether the cause is not plain to see from the Job that fails.
+    pub(super) fn hides_its_cause(&self) -> bool {
+        !self.peers.is_empty() || self.output.is_some() || self.pod == PodFault::NodeLost
+    }
+
     fn set_reason(&mut self, reason: &str) -> Result<(), String> {
         let among =
             |list: &[&'static str]| list.iter().copied().find(|known| known.eq_ignore_ascii_case(reason));
@@ -146,6 +197,8 @@ impl Fault {
             self.job_reason = Some(reason);
         } else if among(&["OOMKilled"]).is_some() {
             self.pod = PodFault::Exit { code: 137, out_of_memory: true };
+        } else if among(&["NodeLost"]).is_some() {
+            self.pod = PodFault::NodeLost;
         } else if let Some(reason) = among(&DISRUPTIONS).or(among(&["Disrupted"]).and(Some(DISRUPTIONS[0]))) {
             self.pod = PodFault::Disrupted(reason);
         } else if let Some(reason) =
@@ -153,7 +206,7 @@ impl Fault {
         {
             self.pod = PodFault::Stuck(reason);
         } else {
-            let known = [&["OOMKilled"][..], &DISRUPTIONS, &OBSTACLES, &JOB_REASONS].concat();
+            let known = [&["OOMKilled", "NodeLost"][..], &DISRUPTIONS, &OBSTACLES, &JOB_REASONS].concat();
             return Err(format!("unknown reason `{reason}`; the reasons are {}", known.join(", ")));
         }
         Ok(())
@@ -186,6 +239,16 @@ mod tests {
     }
 
     #[test]
+    fn texts_run_to_the_end_and_may_hold_commas() {
+        let fault: Fault = "w/1:peers=w+d/0,output=a, error_message=b,message=c,d".parse().unwrap();
+        assert_eq!(
+            (fault.output.unwrap(), fault.message.unwrap()),
+            ("a, error_message=b".into(), "c,d".into())
+        );
+        assert_eq!(fault.peers, ["w".parse().unwrap(), "d/0".parse().unwrap()]);
+    }
+
+    #[test]
     fn nonsense_is_named() {
         for (text, cause) in [
             ("w/x", "not an index"),
@@ -197,6 +260,9 @@ mod tests {
             ("w:code=1", "unknown key"),
             ("w:reason=Oom", "OOMKilled"),
             ("w:after=-1s", "duration"),
+            ("w:late=5s", "needs `peers`"),
+            ("w:peers=w,reason=Unschedulable", "peers follow"),
+            ("w:exit=1,reason=NodeLost", "no exit code"),
             ("w:times=0", "from 1"),
             ("w:exit=1,reason=Unschedulable", "no exit code"),
         ] {

@@ -1,11 +1,14 @@
 //! What the kubelet and the Job controller write when a fault strikes.
 
-use anyhow::{Context, ensure};
+use anyhow::{bail, ensure};
 use jiff::Timestamp;
+use jobset_memory_api::Object;
 use serde_json::{Value, json};
 
 use super::fault::{Fault, PodFault};
+use super::objects::{condition, pod_name};
 
+const SIGTERM_EXIT: i32 = 143;
 pub(super) const BACKOFF_MESSAGE: &str = "Job has reached the specified backoff limit";
 
 /// What the Job controller does about a pod that keeps failing in one way.
@@ -26,64 +29,60 @@ fn list(value: &Value) -> &[Value] {
 }
 
 /// The container that a fault strikes, and the status field that reports it.
-fn container<'a>(job: &'a Value, fault: &Fault) -> anyhow::Result<(&'a str, &'static str)> {
-    let pod = &job["spec"]["template"]["spec"];
-    let kinds = [("containers", "containerStatuses"), ("initContainers", "initContainerStatuses")];
-    let all: Vec<_> = kinds
-        .iter()
-        .flat_map(|(kind, field)| list(&pod[kind]).iter().filter_map(|c| Some((c["name"].as_str()?, *field))))
-        .collect();
-    ensure!(!all.is_empty(), "`{}` has no containers", fault.target.replicated_job);
-    all.iter()
-        .copied()
-        .find(|(name, _)| fault.container.as_ref().is_none_or(|wanted| wanted == name))
-        .with_context(|| {
-            let names: Vec<_> = all.iter().map(|(name, _)| *name).collect();
-            format!("`{}` has no such container; it has: {}", fault.target.replicated_job, names.join(", "))
-        })
+pub(super) fn container<'a>(job: &'a Object, fault: &Fault) -> anyhow::Result<(&'a str, &'static str)> {
+    let mut names = Vec::new();
+    for (kind, field) in [("containers", "containerStatuses"), ("initContainers", "initContainerStatuses")] {
+        for name in list(&job.spec["template"]["spec"][kind])
+            .iter()
+            .filter_map(|container| container["name"].as_str())
+        {
+            if fault.container.as_ref().is_none_or(|wanted| wanted == name) {
+                return Ok((name, field));
+            }
+            names.push(name);
+        }
+    }
+    ensure!(!names.is_empty(), "`{}` has no containers", fault.target.replicated_job);
+    bail!("`{}` has no such container; it has: {}", fault.target.replicated_job, names.join(", "))
 }
 
-/// The first pod of a Job, as the fault leaves it.
-pub(super) fn pod(job: &Value, fault: &Fault, now: Timestamp) -> anyhow::Result<Value> {
-    let (container, field) = container(job, fault)?;
-    let condition = |kind: &str, status: &str, reason: &str| json!([{"type": kind, "status": status, "reason": reason, "lastTransitionTime": now}]);
-    let state = |state: Value| json!([{"name": container, "restartCount": 0, "state": state}]);
-    let status = match fault.pod {
-        PodFault::None => json!({"phase": "Running"}),
-        PodFault::Exit { code, out_of_memory } => {
-            let reason = if out_of_memory { "OOMKilled" } else { "Error" };
-            json!({"phase": "Failed", field: state(json!({"terminated": {"exitCode": code, "reason": reason, "finishedAt": now}}))})
-        }
-        PodFault::Disrupted(reason) => {
-            json!({"phase": "Failed", "conditions": condition("DisruptionTarget", "True", reason)})
-        }
-        PodFault::Stuck(reason @ "Unschedulable") => {
-            json!({"phase": "Pending", "conditions": condition("PodScheduled", "False", reason)})
-        }
-        PodFault::Stuck(reason) => {
-            json!({"phase": "Pending", field: state(json!({"waiting": {"reason": reason}}))})
+/// The state of the container that a fault has ended.
+pub(super) fn terminated(fault: &Fault, now: Timestamp) -> Value {
+    let (code, reason) = match fault.pod {
+        PodFault::Exit { code, out_of_memory: true } => (code, "OOMKilled"),
+        PodFault::Exit { code, out_of_memory: false } => (code, "Error"),
+        PodFault::None | PodFault::Disrupted(_) | PodFault::Stuck(_) | PodFault::NodeLost => {
+            (SIGTERM_EXIT, "Error")
         }
     };
-    let mut pod = running_pod(job, now);
-    (pod["spec"]["nodeName"], pod["status"]) = (fault.node.clone().into(), status);
-    Ok(pod)
+    let message = fault.output.as_deref().unwrap_or_default();
+    json!({"terminated": {"exitCode": code, "reason": reason, "message": message, "finishedAt": now}})
 }
 
-pub(super) fn running_pod(job: &Value, now: Timestamp) -> Value {
-    let (name, uid) = (job["metadata"]["name"].as_str().unwrap_or_default(), &job["metadata"]["uid"]);
-    let mut labels = job["spec"]["template"]["metadata"]["labels"].clone();
-    labels["batch.kubernetes.io/job-name"] = name.into();
-    labels["batch.kubernetes.io/controller-uid"] = uid.clone();
-    labels["batch.kubernetes.io/job-completion-index"] = "0".into();
-    json!({
-        "metadata": {
-            "name": format!("{name}-0"), "namespace": job["metadata"]["namespace"],
-            "creationTimestamp": now, "labels": labels,
-            "annotations": {"batch.kubernetes.io/job-completion-index": "0"},
-            "ownerReferences": [{"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid, "controller": true}],
-        },
-        "spec": {},
-        "status": {"phase": "Running"},
+/// What a fault changes in the status of a Job's pod, as a merge patch.
+pub(super) fn pod_status(job: &Object, pod: &Object, fault: &Fault, now: Timestamp) -> anyhow::Result<Value> {
+    let (container, field) = container(job, fault)?;
+    let with_state = |phase: &str, state: Value| {
+        let mut status = json!({"phase": phase, "containerStatuses": null});
+        status[field] = json!([{"name": container, "restartCount": 0, "state": state}]);
+        status
+    };
+    Ok(match fault.pod {
+        _ if pod.status["phase"] == "Failed" => json!({}),
+        PodFault::None | PodFault::NodeLost => json!({}),
+        PodFault::Exit { .. } => with_state("Failed", terminated(fault, now)),
+        PodFault::Disrupted(reason) => {
+            let mut status = with_state("Failed", terminated(fault, now));
+            if pod.status["conditions"].is_null() {
+                status["conditions"] = json!([condition("DisruptionTarget", "True", reason, now)]);
+            }
+            status
+        }
+        PodFault::Stuck(reason @ "Unschedulable") => {
+            let unscheduled = condition("PodScheduled", "False", reason, now);
+            json!({"phase": "Pending", "containerStatuses": null, "conditions": [unscheduled]})
+        }
+        PodFault::Stuck(reason) => with_state("Pending", json!({"waiting": {"reason": reason}})),
     })
 }
 
@@ -93,8 +92,8 @@ fn takes(filter: &Value, code: i32) -> bool {
 }
 
 /// Whether the container has a restart rule or policy of its own that keeps this exit from its Job.
-fn restarts_by_itself(job: &Value, name: &str, code: i32) -> bool {
-    let pod = &job["spec"]["template"]["spec"];
+fn restarts_by_itself(job: &Object, name: &str, code: i32) -> bool {
+    let pod = &job.spec["template"]["spec"];
     let mut containers = list(&pod["containers"]).iter().chain(list(&pod["initContainers"]));
     containers.find(|container| container["name"] == name).is_some_and(|container| {
         matches!(container["restartPolicy"].as_str(), Some("Always" | "OnFailure"))
@@ -103,13 +102,12 @@ fn restarts_by_itself(job: &Value, name: &str, code: i32) -> bool {
 }
 
 /// The messages are Kubernetes' own, because rules match on them.
-pub(super) fn ending(job: &Value, fault: &Fault, in_place: bool) -> anyhow::Result<Ending> {
-    let (spec, (container, _)) = (&job["spec"], container(job, fault)?);
+pub(super) fn ending(job: &Object, fault: &Fault, in_place: bool) -> anyhow::Result<Ending> {
+    let (spec, (container, _)) = (&job.spec, container(job, fault)?);
     if let PodFault::Stuck(_) = fault.pod {
         return Ok(Ending::Waiting);
     }
-    let text = |field: &str| job["metadata"][field].as_str().unwrap_or_default();
-    let pod = format!("{}/{}-0", text("namespace"), text("name"));
+    let pod = format!("{}/{}", job.namespace, pod_name(job));
     let matched = list(&spec["podFailurePolicy"]["rules"]).iter().enumerate().find_map(|(position, rule)| {
         let codes = &rule["onExitCodes"];
         let by_code = |code: i32| {

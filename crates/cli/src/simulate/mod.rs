@@ -1,25 +1,28 @@
-//! `simulate`: the controller's planner, run against a cluster in memory.
+//! `simulate`: the controller's engine, run against a cluster in memory.
 
+mod agents;
 mod draw;
 mod fault;
 mod kubernetes;
-mod model;
+mod objects;
 mod play;
 mod story;
+mod strike;
+mod world;
 
 use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::ValueHint;
-use jobset_api::{JobSet, Policy, admission, keys};
+use jobset_api::{ExtendedJobSet, Policy, admission, keys};
 use jobset_planner::Settings;
 use kube::ResourceExt;
 use serde_json::Value;
 
 use self::fault::Fault;
-use self::model::Model;
 use self::play::Play;
 use self::story::Story;
+use self::world::World;
 use crate::manifest::Manifest;
 use crate::output::{Format, note, print, print_to_stderr};
 use crate::{Exit, validate};
@@ -28,11 +31,14 @@ const FAULTS: &str = "\
 A failure names its Jobs, as workers, workers/3 or workers/0-9,20, and after a colon any of:
   exit=42         the exit code; 1 if nothing else is said
   container=NAME  the container that exits; the first if left out
-  reason=REASON   OOMKilled, a disruption such as PreemptionByScheduler, a pod that never starts
-                  such as Unschedulable, or a Job's reason such as DeadlineExceeded
+  reason=REASON   OOMKilled, NodeLost, a disruption such as PreemptionByScheduler, a pod that never
+                  starts such as Unschedulable, or a Job's reason such as DeadlineExceeded
   node=NAME       the pod's node
   after=15m       how long the Jobs run first; no time if left out
   times=3         repeat this failure
+  peers=workers   Jobs that exit with 1 because of it, and fail first; join several with +
+  late=8s         how long after its peers the pod ends, or its node turns not ready
+  output=TEXT     the container's termination message; only message may follow it
   message=TEXT    the Job's failure message; it must come last
 
 Example:
@@ -68,13 +74,15 @@ pub(crate) fn run(args: &Args, namespace: Option<&str>) -> anyhow::Result<Exit> 
     }
     let (set, notes) = prepare(checked.sets[&validate::choose(&manifest, args.name.as_deref())?].clone())?;
     for fault in &args.fail {
-        fault.target.find(&set).with_context(|| format!("--fail {}", fault.text))?;
+        for target in fault.peers.iter().chain([&fault.target]) {
+            target.find(&set.base).with_context(|| format!("--fail {}", fault.text))?;
+        }
     }
     let mut settings = Settings::default();
     settings.default_backoff_max_seconds = args.default_backoff_max_seconds;
-    let (name, jobs) =
-        (set.name_any(), set.spec.replicated_jobs.iter().map(|entry| i64::from(entry.replicas)).sum());
-    let (mut play, mut steps) = (Play::new(Model::start(set, settings)?), Vec::new());
+    let world = World::start(&set, settings)?;
+    let jobs = world.set()?.ledger().0.entries.iter().map(|accounts| i64::from(accounts.open())).sum();
+    let (name, mut play, mut steps) = (set.base.name_any(), Play::new(world), Vec::new());
     for fault in &args.fail {
         for _ in 0..fault.times {
             let step = play.step(fault).with_context(|| format!("--fail {}", fault.text))?;
@@ -94,19 +102,21 @@ pub(crate) fn run(args: &Args, namespace: Option<&str>) -> anyhow::Result<Exit> 
 }
 
 /// The set as admission would store it and as it would be once it runs, and notes on the difference.
-fn prepare(mut manifest: Value) -> anyhow::Result<(JobSet, Vec<String>)> {
+fn prepare(mut manifest: Value) -> anyhow::Result<(ExtendedJobSet, Vec<String>)> {
     admission::apply_defaults(&mut manifest);
     if manifest["spec"]["failurePolicy"]["restartStrategy"] == "InPlaceRestart" {
         // The barrier counts pods, and one for each Job stands for all.
-        for entry in
+        for replicated_job in
             manifest.pointer_mut("/spec/replicatedJobs").and_then(Value::as_array_mut).into_iter().flatten()
         {
-            let job = &mut entry["template"]["spec"];
+            let job = &mut replicated_job["template"]["spec"];
             (job["parallelism"], job["completions"]) = (1.into(), 1.into());
         }
     }
-    let mut set: JobSet = serde_json::from_value(manifest)?;
-    let Policy { failure, indexes, active_deadline_seconds } = Policy::of(&set)?;
+    let mut whole: ExtendedJobSet = serde_json::from_value(manifest)?;
+    (whole.spec, whole.status) = (whole.spec_in_force()?.into_owned(), Default::default());
+    let set = &mut whole.base;
+    let Policy { failure, indexes, active_deadline_seconds } = Policy::of(set)?;
     let (failure, indexes) = (failure.map(|policy| policy.into_owned()), indexes.into_owned());
     set.annotations_mut().remove(keys::POLICY);
     if set.metadata.name.as_deref().is_none_or(str::is_empty) {
@@ -114,6 +124,7 @@ fn prepare(mut manifest: Value) -> anyhow::Result<(JobSet, Vec<String>)> {
     }
     (set.status, set.metadata.deletion_timestamp) = (None, None);
     let spec = &mut set.spec;
+    spec.ttl_seconds_after_finished = None;
     (spec.failure_policy, spec.index_policies, spec.active_deadline_seconds) =
         (failure, indexes, active_deadline_seconds);
 
@@ -126,5 +137,5 @@ fn prepare(mut manifest: Value) -> anyhow::Result<(JobSet, Vec<String>)> {
     if spec.index_policies.iter_mut().filter_map(|policy| policy.max_active.take()).count() > 0 {
         notes.push("They all run at once here, whatever maxActive says.".into());
     }
-    Ok((set, notes))
+    Ok((whole, notes))
 }

@@ -6,6 +6,8 @@ use jobset_policy::Miss;
 use jobset_retry::{Limit, Ruling};
 use serde::Serialize;
 
+use crate::status::cause;
+
 #[derive(Debug, Serialize)]
 pub(super) struct Story {
     pub(super) name: String,
@@ -58,6 +60,9 @@ pub(super) struct Verdict {
     pub(super) job: String,
     pub(super) reason: String,
     pub(super) message: String,
+    /// What happened to the pod that is blamed, where the Job's reason does not tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) cause: Option<String>,
     pub(super) skipped_rules: Vec<Skipped>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) rule: Option<String>,
@@ -103,7 +108,7 @@ pub(super) struct End {
 }
 
 impl Verdict {
-    /// Puts the planner's verdict into words. The Job's reason, message and the restarted Jobs are the caller's.
+    /// Puts the planner's verdict into words. The restarted Jobs are the caller's.
     pub(super) fn new(verdict: &jobset_planner::Verdict, rules: &[Rule], at: Timestamp) -> Self {
         let matched = &verdict.matched;
         let skipped = rules
@@ -118,8 +123,9 @@ impl Verdict {
         let spent = |field, value| Amount { field, value, left: 0 };
         Self {
             job: verdict.job.clone(),
-            reason: String::new(),
-            message: String::new(),
+            reason: verdict.record.reason.clone(),
+            message: verdict.record.message.clone(),
+            cause: Some(cause(&verdict.record)),
             skipped_rules: skipped.collect(),
             rule: matched.rule.and_then(|position| rules.get(position)).map(|rule| rule.name.clone()),
             asked: matched.action,

@@ -2,7 +2,9 @@
 
 use console::style;
 use jiff::Timestamp;
-use jobset_api::{FailureGroup, FailureRecord, FailureSummary, Phase, TimeSpent, TimeState};
+use jobset_api::{
+    FailureGroup, FailureRecord, FailureSummary, Incident, IncidentState, Phase, TimeSpent, TimeState,
+};
 
 use super::state::State;
 use super::summary::{Failure, Indexes, Progress, Summary};
@@ -47,10 +49,7 @@ pub(super) fn draw(summary: &Summary, now: Timestamp, brief: bool) -> String {
         fact(if summary.reason.is_some() { "Why:" } else { "Waiting:" }, message);
     }
     for incident in summary.incidents.iter().take(MAX_INCIDENTS) {
-        fact(
-            "Incident:",
-            &format!("{} failed first; the cause and its cost are not settled yet", incident.first.job),
-        );
+        fact("Incident:", &open_incident(incident));
     }
     if let more @ 1.. = summary.incidents.len().saturating_sub(MAX_INCIDENTS) {
         fact("", &format!("and {more} more"));
@@ -90,6 +89,22 @@ pub(super) fn draw(summary: &Summary, now: Timestamp, brief: bool) -> String {
         text.extend(summary.failures.iter().rev().map(|failure| draw_failure(failure, now)));
     }
     text
+}
+
+fn open_incident(incident: &Incident) -> String {
+    let so_far = match incident.state {
+        IncidentState::Restarting => "the restart has begun, and is not charged yet",
+        IncidentState::Failing => "a failure follows, unless a later cause has a restart left",
+        IncidentState::ClearingUp => "no Job starts until the old pods have gone",
+        _ => "it is not settled yet",
+    };
+    let record = &incident.cause.record;
+    format!(
+        "{} failed first; {so_far}. The likeliest cause is in {}: {}",
+        incident.first.job,
+        record.job,
+        cause(record)
+    )
 }
 
 fn between(earlier: Timestamp, later: Timestamp) -> String {

@@ -189,3 +189,20 @@ fn the_share_of_running_counts_the_present_state_and_not_the_queue() {
     }
     assert!(!drawn(&set(1, json!({"timeSpent": {}})), &Jobs::new()).contains("Time:"));
 }
+
+#[test]
+fn open_incidents_show_their_first_failure_and_their_likeliest_cause() {
+    let record =
+        json!({"time": NOW, "job": "s-w-1", "action": "RestartJob", "podReason": "NodeLost", "node": "n1"});
+    let incident = json!({
+        "state": "Restarting", "scope": "Job", "openedAt": "2026-01-01T01:00:00.000000Z", "deadline": NOW, "failedJobs": 1,
+        "first": {"job": "s-w-0", "attempt": 0, "jobAttempt": 0},
+        "cause": {"kind": "Node", "since": NOW, "action": "RestartJob", "record": record},
+    });
+    let text = drawn(&set(2, json!({"incidents": vec![incident; 5]})), &Jobs::new());
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let expected = "Incident: s-w-0 failed first; the restart has begun, and is not charged yet. \
+                    The likeliest cause is in s-w-1: NodeLost on n1";
+    assert_eq!(text.matches(expected).count(), 3, "{text}");
+    assert!(text.contains("and 2 more"), "{text}");
+}

@@ -21,11 +21,14 @@ type Labels = [(&'static str, String); 2];
 pub(crate) enum Outcome {
     Completed,
     Failed,
+    /// It failed for running past `activeDeadlineSeconds`.
+    DeadlineExceeded,
 }
 
 pub(super) struct Outcomes {
     completed: Family<Labels, Counter>,
     failed: Family<Labels, Counter>,
+    deadline_exceeded: Family<Labels, Counter>,
     expiry: Mutex<Expiry>,
 }
 
@@ -41,6 +44,11 @@ impl Outcomes {
         Self {
             completed: super::plain(registry, "jobset_completed", "JobSets that completed"),
             failed: super::plain(registry, "jobset_failed", "JobSets that failed"),
+            deadline_exceeded: super::plain(
+                registry,
+                "jobset_active_deadline_exceeded",
+                "JobSets that failed for running past activeDeadlineSeconds",
+            ),
             expiry: Mutex::default(),
         }
     }
@@ -52,6 +60,10 @@ impl Outcomes {
         match outcome {
             Outcome::Completed => self.completed.get_or_create(&labels).inc(),
             Outcome::Failed => self.failed.get_or_create(&labels).inc(),
+            Outcome::DeadlineExceeded => {
+                self.deadline_exceeded.get_or_create(&labels).inc();
+                self.failed.get_or_create(&labels).inc()
+            }
         };
     }
 
@@ -73,6 +85,7 @@ impl Outcomes {
                 expiry.current.remove(&labels);
                 self.completed.remove(&labels);
                 self.failed.remove(&labels);
+                self.deadline_exceeded.remove(&labels);
             }
         }
     }

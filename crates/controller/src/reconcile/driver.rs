@@ -1,10 +1,10 @@
 //! The engine behind a lock, on the process's clocks.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use jiff::Timestamp;
-use jobset_engine::{Config, Decoded, Engine, Now, Outgoing, Output, View, WatchEvent};
+use jobset_engine::{Config, Decoded, Engine, Now, Outgoing, Output, View, Watch, WatchEvent};
 use jobset_planner::Reply;
 use jobset_queue::Lane;
 use parking_lot::Mutex;
@@ -25,6 +25,8 @@ pub(super) struct Driver {
     state: Mutex<State>,
     /// Tells the task that starts passes that a list or a pass has ended, or that the queue has changed.
     stirred: Notify,
+    /// For each of [`Watch::ON_DEMAND`], what starts it.
+    demands: BTreeMap<Watch, Notify>,
 }
 
 struct State {
@@ -36,7 +38,8 @@ impl Driver {
     pub(super) fn new(context: Context, config: Config, recorder: Recorder) -> Self {
         let reporter = Reporter::new(context.metrics.clone(), recorder);
         let state = Mutex::new(State { engine: Engine::new(config), reporter });
-        Self { context, orders: Orders::default(), origin: Instant::now(), state, stirred: Notify::new() }
+        let demands = Watch::ON_DEMAND.iter().map(|watch| (*watch, Notify::new())).collect();
+        Self { context, demands, orders: Orders::default(), origin: Instant::now(), state, stirred: Notify::new() }
     }
 
     pub(super) fn observe<T: View>(self: &Arc<Self>, event: WatchEvent<Decoded<T>>) {
@@ -106,6 +109,13 @@ impl Driver {
         self.stirred.notified().await;
     }
 
+    /// Returns once the engine wants this watch, which for most is at once.
+    pub(super) async fn until_needed(&self, watch: Watch) {
+        if let Some(demand) = self.demands.get(&watch) {
+            demand.notified().await;
+        }
+    }
+
     pub(super) async fn wait_until(&self, holds: impl Fn(&Engine) -> bool) {
         while !holds(&self.state.lock().engine) {
             self.stirred().await;
@@ -121,6 +131,11 @@ impl Driver {
                     tokio::spawn(self.clone().send(outgoing).instrument(span));
                 }
                 Output::Order(pod, order) => self.orders.send(&pod, order),
+                Output::StartWatch(watch) => {
+                    if let Some(demand) = self.demands.get(&watch) {
+                        demand.notify_one();
+                    }
+                }
                 Output::Event(event) => reporter.event(event),
                 Output::Saved(set, saved) => reporter.saved(&set, &saved),
                 Output::PassEnded(end) => {

@@ -14,7 +14,10 @@ mod watch;
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
-use jobset_engine::{Config, Decoded, PriorityClass, SlimSet, View, WatchEvent};
+use jobset_engine::{
+    Config, CoschedulingPodGroup, Decoded, PodGroup, PriorityClass, SlimSet, View, VolcanoPodGroup, Watch,
+    WatchEvent, Workload,
+};
 use jobset_planner::{Child, Job, Node, Pod, Service};
 use tokio::{
     task::JoinSet,
@@ -80,8 +83,12 @@ fn start_watches(driver: &Arc<Driver>) -> JoinSet<Infallible> {
         follow::<Child<Service>>(driver, |_| {}),
         follow::<Node>(driver, |_| {}),
         follow::<PriorityClass>(driver, |_| {}),
+        follow::<Workload>(driver, |_| {}),
+        follow::<PodGroup>(driver, |_| {}),
+        follow::<CoschedulingPodGroup>(driver, |_| {}),
+        follow::<VolcanoPodGroup>(driver, |_| {}),
     ]);
-    debug_assert_eq!(watches.len(), jobset_engine::Watch::ALL.len());
+    debug_assert_eq!(watches.len(), Watch::ALL.len() + Watch::ON_DEMAND.len());
     watches
 }
 
@@ -92,10 +99,14 @@ fn follow<T: View>(
 ) -> futures::future::BoxFuture<'static, Infallible> {
     let driver = driver.clone();
     let (client, namespace) = (driver.context.client.clone(), driver.context.namespace.clone());
-    Box::pin(watch::watch(client, namespace, move |event| {
-        also(&event);
-        driver.observe(event);
-    }))
+    Box::pin(async move {
+        driver.until_needed(T::WATCH).await;
+        let see = move |event| {
+            also(&event);
+            driver.observe(event);
+        };
+        watch::watch(client, namespace, see).await
+    })
 }
 
 fn show_pod(placement: &Placement, event: &WatchEvent<Decoded<Child<Pod>>>) {

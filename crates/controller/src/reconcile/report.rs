@@ -75,7 +75,13 @@ impl Reporter {
             }
         }
         if let Some(phase) = saved.finished {
-            let outcome = if phase == Phase::Completed { Outcome::Completed } else { Outcome::Failed };
+            let outcome = if phase == Phase::Completed {
+                Outcome::Completed
+            } else if saved.deadline_exceeded {
+                Outcome::DeadlineExceeded
+            } else {
+                Outcome::Failed
+            };
             self.metrics.finished(&set.namespace, &set.name, outcome);
         }
         if let Some((state, seconds)) = saved.time_spent {

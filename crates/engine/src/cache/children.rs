@@ -1,6 +1,6 @@
 //! Taking in the watches on the objects that belong to sets.
 
-use jobset_planner::{Child, Uid};
+use jobset_planner::{Availability, Child, Uid};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
@@ -35,8 +35,9 @@ impl Cache {
             WatchEvent::ListEnded => {
                 self.owners.end_relist(T::KIND);
                 self.update_all("relist", now, |tracker| tracker.end_relist(T::KIND));
+                self.note_availability::<T>(Availability::Listed, now);
             }
-            WatchEvent::Unavailable => {}
+            WatchEvent::Unavailable => self.note_availability::<T>(Availability::Missing, now),
         }
     }
 

@@ -4,6 +4,7 @@
 //! simulation plays the same way every time.
 
 mod children;
+mod gangs;
 mod nodes;
 mod owned;
 mod owners;
@@ -17,9 +18,10 @@ mod wanted;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use jobset_api::JobSet;
+use jobset_api::{Features, JobSet};
 use jobset_planner::{Change, ClusterFacts, Next, Plan, Reply, Request, Settings, Settled, Tracker, Uid};
 
+pub use self::gangs::{CoschedulingPodGroup, PodGroup, VolcanoPodGroup, Workload};
 pub(crate) use self::owned::Owned;
 use self::{
     owners::OwnerIndex, priorities::Priorities, slot::Slot, templates::Templates, wanted::WantedNames,
@@ -30,7 +32,7 @@ use crate::{
     now::Now,
     output::Output,
     schedule::{FollowUp, Schedule, Weight},
-    watch::Undecodable,
+    watch::{Undecodable, Watch},
 };
 
 /// Public only because [`View`](crate::View) names it.
@@ -41,6 +43,9 @@ pub struct Cache {
     cluster: ClusterFacts,
     /// Whether Nodes have been listed, and not been unavailable since.
     reads_nodes: bool,
+    /// The watches of [`Watch::ON_DEMAND`] that the driver has been told to start.
+    demanded: Vec<Watch>,
+    features: Features,
     templates: Templates,
     wanted: WantedNames,
     pub(crate) priorities: Priorities,
@@ -61,6 +66,8 @@ impl Cache {
             owners: OwnerIndex::default(),
             cluster: ClusterFacts::default(),
             reads_nodes: false,
+            demanded: Vec::new(),
+            features: config.settings.features,
             templates: Templates::default(),
             wanted: WantedNames::default(),
             priorities: Priorities::default(),

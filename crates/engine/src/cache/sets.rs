@@ -47,6 +47,7 @@ impl Cache {
                 Some(Change::Spec)
             }
         };
+        self.demand_gang_watches(&uid);
         self.changed(&uid, change, Watch::JobSets.spec().label, now);
     }
 

@@ -1,6 +1,7 @@
 //! A driver for the tests, which answers by hand.
 
 mod caches;
+mod gangs;
 mod nodes;
 mod passes;
 
@@ -91,7 +92,7 @@ impl Driver {
                 Output::PassEnded(end) => self.ended.push(end),
                 Output::Event(event) => self.events.push(event),
                 Output::Metric(metric) => self.metrics.push(metric),
-                Output::Saved(..) | Output::Ignored(..) | Output::Order(..) => {}
+                Output::StartWatch(_) | Output::Saved(..) | Output::Ignored(..) | Output::Order(..) => {}
             }
         }
     }

@@ -26,6 +26,10 @@ pub(crate) fn check(case: &Case, expectation: &str) -> Result<()> {
             compare(reason, &json!(sent), &yaml(count)?)
         }
         ["no", "set"] => compare("the set", &json!(case.set().map(|set| set.to_value())), &Value::Null),
+        ["no", kind, name] => {
+            ensure!(find(case, kind, name).is_err(), "there is a {kind} {name}");
+            Ok(())
+        }
         [kind, name] => compare(name, &as_written(&find(case, kind, name)?.to_value())?, &wanted),
         _ => bail!("unknown expectation"),
     }

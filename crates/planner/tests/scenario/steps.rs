@@ -49,7 +49,7 @@ pub(crate) fn run(case: &mut Case, step: &str) -> Result<()> {
             case.cluster.server.put(manifest::job_set(sizes, value)?)?;
             Ok(())
         }
-        ["create" | "patch" | "delete" | "copy", ..] => user(case, &words, value),
+        ["create" | "patch" | "delete" | "copy" | "replicas", ..] => user(case, &words, value),
         ["controller" | "job-controller" | "kubelets" | "watch" | "refuse" | "accept", ..] => {
             machinery(case, &words, &value)
         }
@@ -87,6 +87,12 @@ fn user(case: &mut Case, words: &[&str], mut value: Value) -> Result<()> {
             let old = find(case, "jobset", SET)?;
             let new = case.cluster.server.patch(&old, value)?;
             manifest::check_update(&old.to_value(), &new.to_value())?;
+        }
+        ["replicas", name, count] => {
+            let mut list = find(case, "jobset", SET)?.spec["replicatedJobs"].clone();
+            let named = list.as_array_mut().into_iter().flatten().find(|item| item["name"] == name);
+            named.with_context(|| format!("there is no replicated Job {name}"))?["replicas"] = yaml(count)?;
+            user(case, &["patch", "set"], json!({"spec": {"replicatedJobs": list}}))?;
         }
         ["patch", kind, name] => {
             let object = find(case, kind, name)?;

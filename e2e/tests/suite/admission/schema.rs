@@ -59,14 +59,25 @@ async fn server_side_apply_merges_what_go_clients_send() {
         job(&mut set)["template"]["metadata"] =
             json!({"creationTimestamp": null, "labels": {manager: "yes"}});
         container(&mut set)["env"] = json!([{"name": variable}]);
+        // The server fills in a default for this null, so only its first manager can apply it again.
+        if manager == "first" {
+            container(&mut set)["readinessProbe"] = yaml("grpc: {port: 80, service: null}");
+        }
+        job(&mut set)["template"]["spec"]["volumes"] = yaml(
+            "[{name: a, projected: {sources: null}},
+              {name: b, ephemeral: {volumeClaimTemplate: {spec: {dataSource: {apiGroup: null, kind: K, name: x}}}}}]",
+        );
         container(&mut set)["resources"] = yaml("limits: {cpu: 0.5, memory: 1000000}");
         let path = format!("{}/js?fieldManager={manager}&fieldValidation=Strict", bed.api.path(JOBSETS));
         bed.api.send(Method::PATCH, &path, "application/apply-patch+yaml", &set).await.unwrap()
     };
     apply("first", "A").await;
-    let mut set = apply("second", "B").await;
+    apply("second", "B").await;
+    let mut set = apply("first", "A").await;
     assert_eq!(container(&mut set)["env"], json!([{"name": "A"}, {"name": "B"}]));
     assert_eq!(job(&mut set)["template"]["metadata"]["labels"], json!({"first": "yes", "second": "yes"}));
+
+    assert_eq!(container(&mut set)["readinessProbe"], yaml("grpc: {port: 80, service: ''}"));
 
     let table = bed.kubectl.run(&["get", "jobsets", "--output=wide"]).await;
     let header: Vec<&str> = table.lines().next().unwrap().split_whitespace().collect();
@@ -129,6 +140,10 @@ fn compare(ours: &Value, theirs: &Value, types: &Value, path: &str) -> usize {
     for (name, field) in fields {
         let required = keyword("required").items("").contains(&json!(name));
         assert!(required || !ours.items("/required").contains(&json!(name)), "{path}.{name} is optional");
+        // Kueue's Workload has these defaults too, and Kueue replaces one that differs from its set.
+        if !required && !field["default"].is_object() {
+            assert_eq!(ours["properties"][name]["default"], field["default"], "{path}.{name}: default");
+        }
         count += compare(&ours["properties"][name], field, types, &format!("{path}.{name}"));
     }
     for inner in ["items", "additionalProperties"].into_iter().filter(|inner| keyword(inner).is_object()) {

@@ -98,3 +98,25 @@ async fn following_goes_on_through_a_restart_and_ends_with_the_set() {
     assert_eq!(follower.log().matches("words").count(), 2, "each log once, to its end: {}", follower.log());
     assert_mentions(&plugin.run("logs js --failed").await.stderr, &["js-w-0", "exited with 3", "disk full"]);
 }
+
+#[tokio::test]
+async fn failed_reads_the_pods_that_were_kept_from_earlier_attempts() {
+    let (bed, _open) = bed_with_logs("logs-kept").await;
+    submit(&bed, [replicated_job("w", 2)], "{failedPodsHistoryLimit: 1, failurePolicy: {maxRestarts: 1}}")
+        .await;
+    bed.running("js-w-0", FIRST).await;
+    let crashed = bed.end("js-w-1", FIRST, Fate::exit(3)).await;
+    bed.running("js-w-1", (1, 0)).await;
+
+    let plugin = Plugin::new(&bed);
+    for (line, lines) in
+        [("--failed", 3), ("--failed --job w/1", 3), ("--failed --job w/0", 0), ("--job w/1", 0)]
+    {
+        let printed = plugin.run(&format!("logs js {line}")).await.success();
+        assert_eq!(
+            printed.matches(&format!("[{}/main]", crashed.name())).count(),
+            lines,
+            "{line}: {printed}"
+        );
+    }
+}

@@ -3,19 +3,20 @@
 mod logs;
 mod simulate;
 mod status;
+mod steer;
 mod validate;
 
 use jobset_e2e::{Bed, Output, Process, ScratchDir, binary, tool};
 use tokio::process::Command;
 
 /// The plugin, installed as the manual says, and aimed at a bed.
-struct Plugin {
+pub(crate) struct Plugin {
     dir: ScratchDir,
     flags: Vec<String>,
 }
 
 impl Plugin {
-    fn new(bed: &Bed) -> Self {
+    pub(crate) fn new(bed: &Bed) -> Self {
         let dir = ScratchDir::create();
         for name in ["kubectl-jobset", "kubectl_complete-jobset"] {
             std::os::unix::fs::symlink(binary("kubectl-jobset"), dir.join(name)).unwrap();
@@ -42,7 +43,7 @@ impl Plugin {
         command
     }
 
-    async fn run(&self, line: &str) -> Output {
+    pub(crate) async fn run(&self, line: &str) -> Output {
         self.feed(line, "").await
     }
 

@@ -18,8 +18,12 @@ const BACKOFF: &str =
 
 /// With the webhooks, so that the set gets its defaults.
 pub(super) async fn bed(name: &str) -> Hooked {
+    bed_with(name, Setup::default()).await
+}
+
+pub(super) async fn bed_with(name: &str, setup: Setup) -> Hooked {
     let namespace = Some(format!("stored-{}-{name}", RELEASE.replace('.', "-")));
-    Hooked::with(Setup { namespace, ..Setup::default() }, "").await
+    Hooked::with(Setup { namespace, ..setup }, "").await
 }
 
 /// Saves the first version of the set that passes `test`, with its Jobs as they then were.

@@ -4,9 +4,11 @@
 //! `cargo test -p jobset-e2e --test suite stored::capture -- --ignored`.
 
 mod capture;
+mod gang;
 mod incident;
 mod resume;
 mod supervised;
+mod sweep;
 
 use std::collections::BTreeSet;
 use std::fs;

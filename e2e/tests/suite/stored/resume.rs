@@ -9,9 +9,13 @@ use crate::story::*;
 
 /// Stores a fixture again, under new UIDs, and then starts a controller. Its Jobs get new pods.
 pub(super) async fn restore(objects: &[Value]) -> Bed {
+    restore_with(objects, Setup::default()).await
+}
+
+pub(super) async fn restore_with(objects: &[Value], setup: Setup) -> Bed {
     // A Job's key is a hash of its namespace and name.
     let namespace = Some(objects[0].text("/metadata/namespace").to_owned());
-    let bed = Bed::with(Setup { namespace, start_controller: false, ..Setup::default() }).await;
+    let bed = Bed::with(Setup { namespace, start_controller: false, ..setup }).await;
     restore_into(&bed, objects).await;
     bed
 }

@@ -173,6 +173,7 @@ fn what_would_wait_for_ever_or_start_apart_is_warned_of() {
     let exclusive = "metadata.annotations[alpha.jobset.sigs.k8s.io/exclusive-topology] = rack";
     let reserved = "metadata.annotations[alpha.jobset.sigs.k8s.io/node-selector] = x";
     let link = "JOB.template.metadata.annotations[scheduling.k8s.io/group-name]";
+    let queued = "A.template.metadata.labels[kueue.x-k8s.io/queue-name] = q";
     let one_rack = "TOP = {schedulingPolicy: {basic: {}}, schedulingConstraints: {topology: [{key: rack}]}}";
     for (edits, expected) in [
         (format!("{TOGETHER}; B.dependsOn = [{{name: a, status: Ready}}]"), "TOP.replicatedJobs"),
@@ -181,6 +182,8 @@ fn what_would_wait_for_ever_or_start_apart_is_warned_of() {
         (format!("TOP = {{}}; {exclusive}; {reserved}"), ""),
         (format!("TOP = {{}}; {exclusive}; JOB.parallelism = 1; JOB_B.parallelism = 1"), ""),
         (format!("{EACH_JOB}; {exclusive}; ITEM.job.schedulingPolicy.gang.minCount = 1"), "OTHER"),
+        (format!("TOP = {{}}; {queued}"), "TOP"),
+        (format!("{EACH_JOB}; {queued}"), ""),
         (format!("{one_rack}; {exclusive}"), "TOP.schedulingConstraints"),
         (format!("{EACH_JOB}; POD.schedulerName = volcano; {link} = theirs"), link),
     ] {

@@ -65,7 +65,11 @@ pub(super) async fn watch<T: View>(
                         info!(kind, %error, "working without this kind until it can be read");
                     }
                     see(WatchEvent::Unavailable);
-                    (version, was_unavailable, longest_retry) = (None, true, LONGEST_RETRY_IF_UNAVAILABLE);
+                    (version, was_unavailable) = (None, true);
+                    // A kind that was asked for on demand has a set waiting for it.
+                    if spec.need != Need::OnDemand {
+                        longest_retry = LONGEST_RETRY_IF_UNAVAILABLE;
+                    }
                 }
                 _ => warn!(kind, error = %error.root_cause(), "cannot watch; trying again"),
             },

@@ -2,12 +2,17 @@
 
 use std::collections::HashSet;
 
-use super::{Subject, template_path};
 use crate::admission::ViolationKind::{Duplicate, Forbidden, Invalid, TooMany};
+use crate::admission::rules::subject::Subject;
 use crate::admission::wording::quote;
 use crate::admission::{FieldPath, Findings};
 use crate::gang::{self, GangScheduler, Group, Level};
 use crate::{Placement, ReplicatedJob, Scheduling, keys};
+
+/// The path of a field of a replicated Job's template.
+pub(super) fn template_path(position: usize, fields: &str) -> FieldPath {
+    FieldPath::replicated_job(position).field("template").fields(fields)
+}
 
 pub(super) fn check(subject: &Subject, scheduling: &Scheduling, path: &FieldPath, findings: &mut Findings) {
     let groups = match gang::groups(subject.set, scheduling, subject.features.scheduler_names) {
@@ -31,6 +36,7 @@ pub(super) fn check(subject: &Subject, scheduling: &Scheduling, path: &FieldPath
             check_min_count(subject, group, &settings, findings);
             check_scheduler_can_honour(subject, group, &settings, findings);
             warn_of_exclusive_placement(subject, group, &settings, findings);
+            warn_of_single_admission(subject, group, &settings, findings);
         }
     }
     for position in gang::late_joiners(&subject.set.spec, &groups) {
@@ -140,5 +146,16 @@ fn warn_of_exclusive_placement(
             keys::EXCLUSIVE_TOPOLOGY
         );
         findings.warn(settings.field("schedulingConstraints"), message);
+    }
+}
+
+/// The Jobs that Kueue has admitted hold their quota while the gang waits for the rest.
+fn warn_of_single_admission(subject: &Subject, group: &Group, settings: &FieldPath, findings: &mut Findings) {
+    let jobs: i64 = members(subject, group).map(|(_, job)| i64::from(job.replicas)).sum();
+    let names_queue = members(subject, group).any(|(_, job)| job.template.facts().names_queue);
+    if names_queue && group.is_gang && group.only_index().is_none() && jobs > 1 {
+        let message = "if Kueue admits these Jobs one by one, their gang will wait for ever unless the quota \
+                       holds all of them. Name the queue on the JobSet, or give each Job a gang of its own";
+        findings.warn(settings.clone(), message);
     }
 }

@@ -6,6 +6,7 @@ pub(in crate::admission) mod update;
 
 use std::collections::HashSet;
 
+use self::groups::template_path;
 use super::subject::{Extension, Located, Subject};
 use crate::admission::ViolationKind::{Duplicate, Forbidden, Invalid, Required};
 use crate::admission::json::items;
@@ -41,11 +42,6 @@ fn check(subject: &Subject, extensions: &Located<SpecExtensions>, findings: &mut
         check_targets(subject, scheduling, &list, findings);
     }
     groups::check(subject, scheduling, path, findings);
-}
-
-/// The path of a field of a replicated Job's template.
-fn template_path(position: usize, fields: &str) -> FieldPath {
-    FieldPath::spec().field("replicatedJobs").index(position).field("template").fields(fields)
 }
 
 fn check_templates(subject: &Subject, findings: &mut Findings) {

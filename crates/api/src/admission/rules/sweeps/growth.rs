@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-use super::{by_name, has_finished, read_list};
+use super::raw::{by_name, has_finished, read_list};
 use crate::admission::ViolationKind::{Forbidden, Invalid};
 use crate::admission::json::{items, text};
 use crate::admission::wording::quote;

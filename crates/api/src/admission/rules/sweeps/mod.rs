@@ -1,6 +1,7 @@
 //! `sweeps`: what holds for them at any time.
 
 mod growth;
+mod raw;
 mod update;
 
 use std::collections::BTreeMap;
@@ -10,8 +11,7 @@ use serde_json::Value;
 
 pub(in crate::admission) use self::growth::{Growth, has_sweep};
 pub(in crate::admission) use self::update::restore;
-use super::subject::Extension;
-use super::{InForce, Located, Subject};
+use super::subject::{Extension, InForce, Located, Subject};
 use crate::admission::ViolationKind::{Forbidden, Invalid, TooLong};
 use crate::admission::wording::quote;
 use crate::admission::{FieldPath, Findings};
@@ -154,27 +154,4 @@ pub(super) fn advise_on_queue(
             findings.warn(in_force.indexes.path.index(position).field("maxActive"), message);
         }
     }
-}
-
-/// The indexes of a list in raw JSON; `None` if it is absent or cannot be read.
-fn read_list(list: &Value) -> Option<IndexSet> {
-    match list {
-        Value::String(text) => text.parse().ok(),
-        Value::Number(index) => index.to_string().parse().ok(),
-        _ => None,
-    }
-}
-
-/// Whether a stored set has completed or failed.
-fn has_finished(set: &Value) -> bool {
-    let mut conditions = set["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.any(|condition| {
-        (condition["type"] == "Completed" || condition["type"] == "Failed") && condition["status"] == "True"
-    })
-}
-
-/// The items of a list by the text of one of their fields, each with its position.
-fn by_name<'a>(list: &'a Value, field: &str) -> BTreeMap<&'a str, (usize, &'a Value)> {
-    let items = list.as_array().into_iter().flatten().enumerate();
-    items.filter_map(|(position, item)| Some((item[field].as_str()?, (position, item)))).collect()
 }

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::super::subject::Change;
-use super::{by_name, has_finished, read_list};
+use super::raw::{by_name, has_finished, read_list};
 use crate::admission::ViolationKind::{Forbidden, Invalid};
 use crate::admission::json::{items_mut, text};
+use crate::admission::rules::subject::Change;
 use crate::admission::wording::quote;
 use crate::admission::{FieldPath, Findings};
 use crate::{IndexSet, MAX_JOBS};

@@ -1,0 +1,5 @@
+//! Sweeps, and the annotations that restart and stop a set.
+
+mod crashes;
+mod queue;
+mod steering;

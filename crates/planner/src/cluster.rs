@@ -71,7 +71,8 @@ impl ClusterFacts {
         self.leading_since = Some(now);
     }
 
-    pub(crate) fn leading_since(&self) -> Option<Timestamp> {
+    /// When this process became the leader.
+    pub fn leading_since(&self) -> Option<Timestamp> {
         self.leading_since
     }
 
@@ -117,11 +118,6 @@ impl ClusterFacts {
         self.deleted.insert(name.clone(), node.not_ready_since.unwrap_or(now));
         self.deleted_in_order.push_back((now, name.clone()));
         self.concerned(Some(name), now)
-    }
-
-    /// Nodes can no longer be read.
-    pub fn forget_nodes(&mut self) {
-        *self = Self { availability: std::mem::take(&mut self.availability), ..Self::default() };
     }
 
     /// The watch on Nodes starts to list them all again.

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display};
 
-use jobset_api::JobSetStatus;
-use jobset_planner::Request;
+use jobset_api::{FailureRecord, Incident, JobSetStatus};
+use jobset_planner::{Request, Save};
 use jobset_retry::Ruling;
 
 use crate::cluster::{End, Job, Object};
@@ -12,17 +12,35 @@ use crate::cluster::{End, Job, Object};
 pub(crate) fn is_important(request: &Request) -> bool {
     use Request::*;
     match request {
-        SaveStatus(save) => !save.verdicts.is_empty() || save.status.terminal_state.is_some(),
-        _ => matches!(request, CreateJob(_) | DeleteJob(_) | EditJob(..) | ResumeJob(..) | DeleteSet(_)),
+        SaveStatus(save) => is_turning_point(save) || save.status.terminal_state.is_some(),
+        _ => matches!(
+            request,
+            CreateJob(_) | DeleteJob(_) | EditJob(..) | ResumeJob(..) | DeleteSet(_) | DeleteLostPod(..)
+        ),
     }
+}
+
+/// Whether a status holds a verdict, an open incident, or the receipt of a user's request.
+pub(crate) fn is_turning_point(save: &Save) -> bool {
+    let added = &save.extensions;
+    !(save.verdicts.is_empty() && added.incidents.is_empty() && added.restart_requests.is_empty())
+        || added.sweeps.iter().any(|sweep| sweep.retries_done > 0)
 }
 
 pub(crate) fn request(request: &Request) -> impl Display {
     fmt::from_fn(move |f| match request {
         Request::SaveStatus(save) => {
             write!(f, "save over v{}: {}", save.version, status(&save.status))?;
+            for Incident { state, scope, first, cause, .. } in &save.extensions.incidents {
+                let (job, action) = (&first.job, cause.action);
+                write!(
+                    f,
+                    "; {scope:?} is {state:?} since {job}, and {} would get {action}",
+                    culprit(&cause.record)
+                )?;
+            }
             save.verdicts.iter().try_for_each(|verdict| {
-                write!(f, "; {} gets {}", verdict.job, verdict.matched.action)?;
+                write!(f, "; {} gets {}", culprit(&verdict.record), verdict.matched.action)?;
                 match verdict.ruling {
                     Ruling::Restart { streak, .. } => write!(f, " (streak {})", streak.count()),
                     ruling => write!(f, " ({ruling:?})"),
@@ -41,6 +59,11 @@ pub(crate) fn request(request: &Request) -> impl Display {
         Request::CreateService(_) => f.write_str("create the Service"),
         other => write!(f, "{other:?}"),
     })
+}
+
+/// The pod that a record blames, or else its Job.
+pub(crate) fn culprit(record: &FailureRecord) -> &str {
+    record.pod.as_ref().unwrap_or(&record.job)
 }
 
 fn status(status: &JobSetStatus) -> impl Display {

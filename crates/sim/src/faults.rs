@@ -4,7 +4,9 @@ use jobset_engine::Watch;
 
 use jobset_planner::Request;
 
+use crate::Seen;
 use crate::cluster::{Change, Object};
+use crate::describe::is_turning_point;
 use crate::history::log;
 use crate::random::Random;
 
@@ -65,14 +67,14 @@ impl Fault {
 }
 
 /// The watches that faults strike, each as often as it is listed.
-const WATCHES: [Watch; 10] = {
+const WATCHES: [Watch; 11] = {
     use Watch::*;
-    [JobSets, JobSets, JobSets, Jobs, Jobs, Jobs, Jobs, Pods, Pods, Services]
+    [JobSets, JobSets, JobSets, Jobs, Jobs, Jobs, Jobs, Pods, Pods, Services, Nodes]
 };
 
 /// The kinds of request that a run can aim its faults at.
 const TARGETS: [fn(&Request) -> bool; 7] = [
-    |request| matches!(request, Request::SaveStatus(save) if !save.verdicts.is_empty()),
+    |request| matches!(request, Request::SaveStatus(save) if is_turning_point(save)),
     |request| matches!(request, Request::SaveStatus(_) | Request::GetSet),
     |request| matches!(request, Request::CreateJob(_) | Request::GetJob(_)),
     |request| matches!(request, Request::CreateJob(job) if job.origin.attempt > Some(0) || job.origin.job_attempt > 0),
@@ -93,8 +95,15 @@ pub(crate) struct Scenario {
     pub(crate) faults: u32,
     pub(crate) failures: u32,
     pub(crate) edits: u32,
+    /// How many requests a sweep may still get.
+    pub(crate) requests: u32,
     /// The chance in percent that a pod runs for ever.
     pub(crate) endless: u32,
+    /// Whether the pods die when a peer leaves, and how many may still give up on one that never came.
+    pub(crate) cascades: bool,
+    pub(crate) timeouts: u32,
+    /// Whether some faults show only after their victims: slow exits, a kubelet's evictions and dead nodes.
+    pub(crate) late_evidence: bool,
     /// Whether a second replica keeps warm caches.
     pub(crate) standby: bool,
 }
@@ -119,7 +128,11 @@ impl Scenario {
             faults: random.pick(&[3, 6, 12]),
             failures: random.pick(&[0, 1, 2, 2, 3, 3, 5]),
             edits: random.pick(&[0, 0, 1, 2, 4]),
+            requests: random.pick(&[1, 2, 4]),
             endless: random.pick(&[0, 0, 50]),
+            cascades: random.percent(45),
+            timeouts: 3,
+            late_evidence: random.percent(50),
             standby,
         }
     }
@@ -129,6 +142,10 @@ impl World {
     pub(crate) fn inject(&mut self, fault: Fault) {
         self.scenario.faults = self.scenario.faults.saturating_sub(1);
         self.oracle.note_fault(fault);
+        let is_open = self.store.set.as_ref().is_some_and(|set| !set.status_extensions.incidents.is_empty());
+        if is_open && matches!(fault, Crash | CrashAfterWrite) {
+            self.oracle.count(Seen::CrashedInAnIncident);
+        }
     }
 
     /// What, if anything, befalls a request.
@@ -158,13 +175,27 @@ impl World {
             (Some(Object::Pod(old)), Object::Pod(pod)) => {
                 (old.status.failure, old.status.restarts) != (pod.status.failure, pod.status.restarts)
             }
-            (Some(Object::Set(old)), Object::Set(set)) => old.stored.generation != set.stored.generation,
+            (Some(Object::Set(old)), Object::Set(set)) => {
+                old.stored.generation != set.stored.generation
+                    || old.status_extensions.incidents.len() != set.status_extensions.incidents.len()
+                    || !old.stored.annotations.is_shared_with(&set.stored.annotations)
+            }
             _ => false,
         };
         let (faults, edits) = if turning { (30, 15) } else { (3, 2) };
-        for (left, chance, step) in
-            [(self.scenario.faults, faults, Step::ProcessFault), (self.scenario.edits, edits, Step::Edit)]
-        {
+        let requests = match (&change.before, &change.after) {
+            (Some(Object::Set(old)), Object::Set(set)) if old.failed_in_sweep() != set.failed_in_sweep() => {
+                90
+            }
+            _ if turning => 8,
+            _ => 1,
+        };
+        let is_sweep = self.store.set.as_ref().is_some_and(|set| !set.extensions.sweeps.is_empty());
+        for (left, chance, step) in [
+            (self.scenario.faults, faults, Step::ProcessFault),
+            (self.scenario.edits, edits, Step::Edit),
+            (if is_sweep { self.scenario.requests } else { 0 }, requests, Step::Steer),
+        ] {
             if left > 0 && self.random.percent(chance) {
                 let delay = self.random.span(MILLI / 4, SECOND);
                 self.after(delay, step);

@@ -13,6 +13,7 @@ mod random;
 mod replica;
 mod report;
 mod run;
+mod steering;
 #[cfg(test)]
 mod tests;
 mod time;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::GRACE_SECONDS;
+use crate::cluster::{GRACE_SECONDS, PEER_EXIT, SLOW_EXIT};
 use crate::random::Random;
 
 pub(crate) const NAME: &str = "js";
@@ -67,6 +67,12 @@ pub(crate) fn generate(random: &mut Random) -> Value {
     }
     if spec["failurePolicy"].is_object() && random.percent(12) {
         restart_in_place(&mut spec);
+    } else {
+        spec["nodeFailurePolicy"] =
+            json!(random.maybe(40, &[0, 5, 20]).map(|wait| json!({"afterSeconds": wait})));
+        if random.percent(25) {
+            make_a_sweep(random, &mut spec, names.len() - 1);
+        }
     }
     let mut set = json!({
         "apiVersion": "jobset.x-k8s.io/v1alpha2",
@@ -93,7 +99,15 @@ fn replicated_job(random: &mut Random, name: &str, replicated_jobs: usize) -> Va
 }
 
 fn failure_policy(random: &mut Random, names: &[&str]) -> Value {
-    let rules: Vec<_> = (0..random.pick(&[0, 1, 1, 2, 2, 3])).map(|at| rule(random, at, names)).collect();
+    let mut rules: Vec<_> = (0..random.pick(&[0, 1, 1, 2, 2, 3])).map(|at| rule(random, at, names)).collect();
+    if random.percent(20) {
+        // What most training runs should have.
+        let usual = [
+            json!({"name": "free", "action": "RestartJobSetAndIgnoreMaxRestarts", "onPodFailureReasons": ["Disrupted"]}),
+            json!({"name": "fatal", "action": "FailJobSet", "onExitCodes": {"operator": "In", "values": [SLOW_EXIT]}}),
+        ];
+        rules.splice(..0, usual);
+    }
     let backoff = random.percent(70).then(|| {
         json!({
             "initialSeconds": random.pick(&[1, 2, 4]),
@@ -121,14 +135,35 @@ fn rule(random: &mut Random, position: usize, names: &[&str]) -> Value {
         "targetReplicatedJobs": random.maybe(25, names).map(|name| [name]),
     });
     match random.below(8) {
-        0 | 1 => rule["onExitCodes"] = json!({"operator": random.pick(&["In", "NotIn"]), "values": [2]}),
-        2 => rule["onPodFailureReasons"] = json!(["Disrupted"]),
+        0 | 1 => {
+            let code = random.pick(&[PEER_EXIT, 2, 2, SLOW_EXIT]);
+            rule["onExitCodes"] = json!({"operator": random.pick(&["In", "NotIn"]), "values": [code]});
+        }
+        2 => rule["onPodFailureReasons"] = json!([random.pick(&["Disrupted", "Disrupted", "NodeLost"])]),
         3 => {
             rule["onJobFailureReasons"] = json!([random.pick(&["BackoffLimitExceeded", "DeadlineExceeded"])])
         }
         _ => {}
     }
     rule
+}
+
+/// Mostly one whose indexes fail alone, so that there is something to retry.
+fn make_a_sweep(random: &mut Random, spec: &mut Value, position: usize) {
+    let name = REPLICATED_JOBS[position];
+    spec["replicatedJobs"][position]["replicas"] = 3.into();
+    spec["sweeps"] = json!([{"replicatedJob": name, "indexes": random.maybe(15, &["0,2", "1-2"])}]);
+    if let Some(rules) = spec.pointer_mut("/failurePolicy/rules").and_then(Value::as_array_mut)
+        && let Some(action) = random.maybe(75, &["FailJob", "FailJob", "RestartJob"])
+    {
+        rules.insert(0, json!({"name": "shard", "action": action, "targetReplicatedJobs": [name]}));
+        let policy = json!({"replicatedJob": name, "maxRestartsPerIndex": random.pick(&[0, 0, 1])});
+        if let Some(policies) = spec["indexPolicies"].as_array_mut()
+            && policies.iter().all(|other| other["replicatedJob"] != name)
+        {
+            policies.push(policy);
+        }
+    }
 }
 
 /// All pods must run at once, so whatever would hold one back is left out.

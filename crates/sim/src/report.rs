@@ -20,8 +20,26 @@ pub(crate) enum Seen {
     ReplicatedJobRestarted,
     IndexRestarted,
     IndexFailed,
+    IndexRetried,
+    /// Its Job was deleted for that.
+    IndexCancelled,
+    /// A Job was created for an index that the user had added.
+    IndexAdded,
+    RestartedOnRequest,
     SuspendedJobReplaced,
     DeletedJobReplaced,
+    /// An incident stayed open for late evidence.
+    IncidentWaited,
+    /// The cause at its close was another pod than at its opening.
+    CauseChanged,
+    /// A set whose Jobs had been stopped went on after all.
+    FailingSetSaved,
+    HalfAttemptRestarted,
+    CrashedInAnIncident,
+    /// The verdict named the pod that a fault had struck, and a peer had died of it.
+    CascadeTraced,
+    LostNodeBlamed,
+    LostPodForced,
     SetCompleted,
     SetFailed,
     SetExpired,

@@ -29,7 +29,8 @@ impl World {
     pub(crate) fn edit(&mut self) -> Checked {
         let Some(left) = self.scenario.edits.checked_sub(1) else { return Ok(()) };
         self.scenario.edits = left;
-        match self.random.below(23) {
+        self.oracle.edited = true;
+        match self.random.below(25) {
             0..8 => self.edit_spec(Self::suspend),
             8..11 => self.edit_spec(Self::change_limits),
             11 => self.edit_spec(Self::scale),
@@ -39,6 +40,7 @@ impl World {
             19 => self.copy_a_job(),
             20 => self.limit_the_namespace(),
             21 => self.take_a_job_name(),
+            22 | 23 => self.steer(),
             _ => {
                 if let Some(set) = self.store.set.clone() {
                     log!(self, Story, "USER deletes the set");

@@ -7,7 +7,7 @@ use jobset_engine::{Config, Watch};
 use jobset_memory_api::HttpRequest;
 use jobset_planner::{Reply, Request};
 
-use crate::cluster::{Agent, Id, Object, PodStep, Store};
+use crate::cluster::{Agent, Id, NODES, Node, NodeStep, Object, PodStep, Store};
 use crate::faults::Scenario;
 use crate::history::{History, log};
 use crate::oracle::{Checked, Invariant, Oracle, Sender};
@@ -28,6 +28,7 @@ const MAX_JOBS: u64 = 5_000;
 pub(crate) enum Step {
     SyncJob(Id),
     Pod(Id, PodStep),
+    Node(usize, NodeStep),
     CollectGarbage,
     Relist(usize, Watch),
     Deliver(usize, Watch),
@@ -42,6 +43,7 @@ pub(crate) enum Step {
     ProcessFault,
     CreateSet,
     Edit,
+    Steer,
     Resume,
     MakeRoom,
     StopFaults,
@@ -59,6 +61,9 @@ pub(crate) struct World {
 
     pub(crate) store: Store,
     pub(crate) agents: BTreeMap<Id, Agent>,
+    pub(crate) nodes: [Node; NODES],
+    /// The pods that have left their peers, and have yet to exit.
+    pub(crate) leaving: BTreeSet<Id>,
     pub(crate) syncs_due: BTreeSet<Id>,
     pub(crate) collection_due: bool,
 
@@ -92,6 +97,8 @@ impl World {
             sabotage,
             store: Store::default(),
             agents: BTreeMap::new(),
+            nodes: Default::default(),
+            leaving: BTreeSet::new(),
             syncs_due: BTreeSet::new(),
             collection_due: false,
             config,
@@ -113,6 +120,7 @@ impl World {
 
     pub(crate) fn run(&mut self) -> Checked {
         self.store.set_time(0);
+        self.register_nodes();
         self.after(0, Step::Elect);
         let birth = self.random.pick(&[0, SECOND, SECOND]);
         self.after(birth, Step::CreateSet);
@@ -155,6 +163,7 @@ impl World {
         match step {
             Step::SyncJob(job) => self.sync_job(job),
             Step::Pod(pod, step) => self.step_pod(pod, step),
+            Step::Node(node, step) => self.step_node(node, step),
             Step::CollectGarbage => self.collect_garbage(),
             Step::Relist(replica, watch) => self.relist(replica, watch),
             Step::Deliver(replica, watch) => self.deliver(replica, watch)?,
@@ -172,11 +181,16 @@ impl World {
             Step::CreateSet if self.store.set.is_some() => {}
             Step::CreateSet => self.create_set()?,
             Step::Edit => self.edit()?,
+            Step::Steer if self.scenario.requests == 0 => {}
+            Step::Steer => {
+                self.scenario.requests -= 1;
+                self.steer();
+            }
             Step::Resume => self.resume(),
             Step::MakeRoom => self.make_room(),
             Step::StopFaults => {
                 log!(self, Story, "the faults stop, and every clock is right");
-                (self.scenario.faults, self.scenario.edits) = (0, 0);
+                (self.scenario.faults, self.scenario.edits, self.scenario.requests) = (0, 0, 0);
                 self.replicas.iter_mut().flatten().for_each(|replica| replica.skew = 0);
             }
         }

@@ -1,9 +1,9 @@
-//! The scheduler and the kubelet, and the luck of the work that they run.
+//! The scheduler and the kubelet.
 
 use jobset_memory_api::Propagation;
 use serde_json::json;
 
-use super::{Cause, Change, End, GRACE_SECONDS, Id, JobStatus, Object, Pod, PodFailure, PodPhase};
+use super::{Change, GRACE_SECONDS, Id, Object, PEER_EXIT, Pod, PodFailure, PodPhase, node_name};
 use crate::time::{MILLI, SECOND, seconds};
 use crate::world::{Step, World};
 
@@ -16,18 +16,17 @@ pub(crate) enum PodStep {
     Finish {
         restarts: i32,
     },
+    /// It notices that this peer has left.
+    LosePeer(Id),
+    /// It has waited long enough for a peer to start.
+    GiveUpWaiting,
+    /// A failure that took a while comes to its end.
+    End(PodFailure),
     /// It has obeyed its deletion.
     Stop,
 }
 
 impl World {
-    /// Spends one of the run's failures. They are few, so that free restarts end too.
-    pub(super) fn spend_failure(&mut self) -> bool {
-        let any_left = self.scenario.failures > 0;
-        self.scenario.failures -= u32::from(any_left);
-        any_left
-    }
-
     pub(super) fn schedule_pod(&mut self, pod: Id) {
         let stuck = self.random.percent(10) && self.spend_failure();
         let delay = if stuck { 40 * SECOND } else { self.random.span(10 * MILLI, 2 * SECOND) };
@@ -46,31 +45,31 @@ impl World {
     }
 
     pub(crate) fn step_pod(&mut self, id: Id, step: PodStep) {
-        let (Some(pod), now) = (self.store.pods.get(&id).cloned(), self.now) else { return };
+        let Some(pod) = self.store.pods.get(&id).cloned() else { return };
+        if self.hold_for_node(pod.status.node, id, step) {
+            return;
+        }
         match step {
-            PodStep::Stop => {
-                self.store.edit_pod_status(id, None, |status| status.phase = PodPhase::Exited(now, 143));
-                self.store.write(|server| server.delete(&pod.stored, Propagation::Background, Some(0)));
-            }
+            PodStep::End(failure) => self.end_pod(&pod, failure),
+            // It is on its way out already, and no signal hurries it.
+            _ if self.leaving.contains(&id) => {}
+            PodStep::Stop => self.stop_pod(&pod),
             _ if !pod.is_active() => {}
             PodStep::Start => self.start_pod(&pod),
             PodStep::Agent => self.run_agent(&pod),
             PodStep::Finish { restarts } if restarts < pod.status.restarts => {}
-            // Only the first pod of a Job fails, so that there is no doubt about the cause.
-            PodStep::Finish { .. } if pod.index == 0 && self.random.percent(70) && self.spend_failure() => {
-                self.fail_pod(&pod)
-            }
-            PodStep::Finish { .. } if self.random.percent(self.scenario.endless) => {}
-            PodStep::Finish { .. } => {
-                self.store.edit_pod_status(id, None, |status| status.phase = PodPhase::Exited(now, 0))
-            }
+            PodStep::Finish { .. } => self.finish_work(&pod),
+            PodStep::LosePeer(peer) => self.lose_peer(&pod, peer),
+            PodStep::GiveUpWaiting => self.give_up_waiting(&pod),
         }
     }
 
     fn start_pod(&mut self, pod: &Pod) {
-        let (node, now) = (format!("node-{}", self.random.below(3)), self.now);
-        let spec = json!({"nodeName": node, "terminationGracePeriodSeconds": GRACE_SECONDS});
-        self.store.edit_pod_status(pod.id, Some(spec.into()), |status| status.phase = PodPhase::Running(now));
+        let (node, now) = (self.pick_a_node(), self.now);
+        let spec = json!({"nodeName": node_name(node), "terminationGracePeriodSeconds": GRACE_SECONDS});
+        self.store.edit_pod_status(pod.id, Some(spec.into()), |status| {
+            (status.node, status.started, status.phase) = (Some(node), now, PodPhase::Running(now));
+        });
         if self.store.jobs.get(&pod.job).is_some_and(|job| job.replaces_pods && job.owner.is_some()) {
             self.start_agent(pod.id);
         } else {
@@ -78,31 +77,32 @@ impl World {
         }
     }
 
-    pub(super) fn start_work(&mut self, pod: &Pod) {
-        let delay = self.random.span(20 * MILLI, 12 * SECOND);
-        self.after(delay, Step::Pod(pod.id, PodStep::Finish { restarts: pod.status.restarts }));
+    fn stop_pod(&mut self, pod: &Pod) {
+        let now = self.now;
+        if !pod.has_ended() {
+            self.store.edit_pod_status(pod.id, None, |status| status.phase = PodPhase::Exited(now, 143));
+        }
+        self.store.write(|server| server.delete(&pod.stored, Propagation::Background, Some(0)));
     }
 
-    fn fail_pod(&mut self, pod: &Pod) {
+    /// A kubelet that evicts a pod first shows its container's exit, and only then says that it did so.
+    pub(super) fn end_pod(&mut self, pod: &Pod, failure: PodFailure) {
         let now = self.now;
-        self.oracle.note_disturbance(pod.owner);
-        match self.random.maybe(90, &[PodFailure::Exit(1), PodFailure::Exit(2), PodFailure::Preempted]) {
-            Some(PodFailure::Exit(code)) if self.agents.contains_key(&pod.id) => {
-                self.restart_container(pod, code)
+        let (exited, code) = match (failure, pod.status.early_exit) {
+            (PodFailure::Exit(code), _) => (now, code),
+            (_, Some(exit)) => exit,
+            (_, None) => {
+                let code = self.random.pick(&[PEER_EXIT, 2, 137]);
+                self.store.edit_pod_status(pod.id, None, |status| status.early_exit = Some((now, code)));
+                let delay = self.random.span(10 * MILLI, 2 * SECOND);
+                return self.after(delay, Step::Pod(pod.id, PodStep::End(failure)));
             }
-            Some(failure @ PodFailure::Exit(code)) => self.store.edit_pod_status(pod.id, None, |status| {
-                (status.failure, status.phase) = (Some((now, failure)), PodPhase::Exited(now, code));
-            }),
-            Some(failure @ PodFailure::Preempted) => {
-                self.store.edit_pod_status(pod.id, None, |status| status.failure = Some((now, failure)));
-                self.store.delete(&pod.stored, Propagation::Background);
-            }
-            None => {
-                if let Some(job) = self.store.jobs.get(&pod.job).filter(|job| !job.suspend).cloned() {
-                    let end = job.status.end.or(Some(End::Failed(now, Cause::Deadline)));
-                    self.store.set_job_status(&job, JobStatus { end, ..job.status });
-                }
-            }
+        };
+        self.store.edit_pod_status(pod.id, None, |status| {
+            (status.failure, status.phase) = (Some((now, failure)), PodPhase::Exited(exited, code));
+        });
+        if self.leaving.remove(&pod.id) && pod.is_in_grace_period() {
+            self.after(MILLI, Step::Pod(pod.id, PodStep::Stop));
         }
     }
 }

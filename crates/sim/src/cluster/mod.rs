@@ -4,14 +4,18 @@ mod agent;
 mod garbage_collector;
 mod job_controller;
 mod kubelet;
+mod nodes;
 mod objects;
 mod store;
 mod wire;
+mod work;
 
 pub(crate) use self::agent::Agent;
 pub(crate) use self::kubelet::PodStep;
+pub(crate) use self::nodes::{NODES, Node, NodeStep, node_name};
 pub(crate) use self::objects::*;
 pub(crate) use self::store::{Change, Store};
+pub(crate) use self::work::{PEER_EXIT, SLOW_EXIT};
 use crate::world::World;
 
 impl World {

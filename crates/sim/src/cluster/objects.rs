@@ -4,9 +4,11 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use jobset_api::{JobSetSpec, JobSetStatus, JobTemplate, RestartStrategy};
+use jobset_api::{JobSetSpec, JobSetStatus, JobTemplate, RestartStrategy, SpecExtensions, StatusExtensions};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
 
+use crate::manifest::{NAME, REPLICATED_JOBS};
 use crate::time::Micros;
 
 pub(crate) const GRACE_SECONDS: i64 = 4;
@@ -66,12 +68,35 @@ pub(crate) struct Set {
     pub(crate) stored: Stored,
     pub(crate) id: Id,
     pub(crate) spec: Rc<JobSetSpec>,
+    pub(crate) extensions: Rc<SpecExtensions>,
     pub(crate) status: JobSetStatus,
+    pub(crate) status_extensions: StatusExtensions,
 }
 
 impl Set {
+    /// The `failedIndexes` of the last replicated Job, which is the sweep if there is one.
+    pub(crate) fn failed_in_sweep(&self) -> &str {
+        self.status.replicated_jobs_status.last().map_or("", |last| &last.failed_indexes)
+    }
+
     pub(crate) fn uses(&self, strategy: RestartStrategy) -> bool {
         self.spec.failure_policy.as_ref().is_some_and(|policy| policy.restart_strategy == strategy)
+    }
+}
+
+/// Whether a list such as `0,2-5` has an index.
+pub(crate) fn lists_index(ranges: &str, index: usize) -> bool {
+    ranges.split(',').any(|range| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        first.parse().is_ok_and(|first: usize| first <= index)
+            && last.parse().is_ok_and(|last: usize| index <= last)
+    })
+}
+
+pub(crate) fn list_text(list: &IntOrString) -> String {
+    match list {
+        IntOrString::Int(index) => index.to_string(),
+        IntOrString::String(ranges) => ranges.clone(),
     }
 }
 
@@ -83,6 +108,13 @@ pub(crate) struct JobAttempt {
     pub(crate) index: usize,
     /// `restart-attempt` and `job-restart-attempt`.
     pub(crate) number: (i32, i32),
+}
+
+impl JobAttempt {
+    /// The name of its Job.
+    pub(crate) fn name(self) -> String {
+        format!("{NAME}-{}-{}", REPLICATED_JOBS[self.replicated_job], self.index)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -167,6 +199,10 @@ impl Cause {
 pub(crate) enum PodFailure {
     Exit(i32),
     Preempted,
+    /// By its kubelet.
+    Evicted,
+    /// Only the Node shows this.
+    NodeLost,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -187,7 +223,12 @@ pub(crate) struct Pod {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct PodStatus {
+    pub(crate) node: Option<usize>,
+    /// When its container first started.
+    pub(crate) started: Micros,
     pub(crate) phase: PodPhase,
+    /// When, and with which code, its container ended, while its kubelet had yet to say why.
+    pub(crate) early_exit: Option<(Micros, i32)>,
     /// When, and how, it failed by itself.
     pub(crate) failure: Option<(Micros, PodFailure)>,
     /// How often its container has restarted in place.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use jobset_api::{JobSetSpec, JobSetStatus, keys};
+use jobset_api::keys;
 use jobset_engine::{Watch, WatchEvent};
 use jobset_memory_api::{Json, Propagation, Server};
 use serde::de::DeserializeOwned;
@@ -203,12 +203,12 @@ fn decode<T: DeserializeOwned + Default>(part: &Json) -> T {
 }
 
 fn read_set(stored: Stored, old: Option<&Set>) -> Set {
-    let spec: Rc<JobSetSpec> = match old.filter(|old| old.stored.spec.is_shared_with(&stored.spec)) {
-        Some(old) => old.spec.clone(),
-        None => decode(&stored.spec),
+    let (spec, extensions) = match old.filter(|old| old.stored.spec.is_shared_with(&stored.spec)) {
+        Some(old) => (old.spec.clone(), old.extensions.clone()),
+        None => (decode(&stored.spec), decode(&stored.spec)),
     };
-    let status: JobSetStatus = decode(&stored.status);
-    Set { id: Id::of(&stored.uid), spec, status, stored }
+    let (status, status_extensions) = (decode(&stored.status), decode(&stored.status));
+    Set { id: Id::of(&stored.uid), spec, extensions, status, status_extensions, stored }
 }
 
 fn read_attempt(job: &Stored) -> JobAttempt {

@@ -42,8 +42,11 @@ fn to_json(print: impl Fn(&mut Formatter<'_>) -> fmt::Result) -> Json {
     Json::from_text(text).expect("the model writes JSON")
 }
 
-fn terminated(time: Micros, code: i32) -> impl Display {
-    fmt::from_fn(move |f| write!(f, r#"{{"terminated":{{"exitCode":{code},"finishedAt":{}}}}}"#, Time(time)))
+fn terminated(started: Micros, time: Micros, code: i32) -> impl Display {
+    fmt::from_fn(move |f| {
+        let (started, time) = (Time(started), Time(time));
+        write!(f, r#"{{"terminated":{{"exitCode":{code},"startedAt":{started},"finishedAt":{time}}}}}"#)
+    })
 }
 
 impl JobStatus {
@@ -84,19 +87,28 @@ impl PodStatus {
                 Some((time, PodFailure::Preempted)) => {
                     Some(("DisruptionTarget", Some((time, "PreemptionByScheduler"))))
                 }
-                Some((_, PodFailure::Exit(_))) | None => None,
+                Some((time, PodFailure::Evicted)) => {
+                    f.write_str(r#""reason":"Evicted","#)?;
+                    Some(("DisruptionTarget", Some((time, "TerminationByKubelet"))))
+                }
+                Some((_, PodFailure::Exit(_) | PodFailure::NodeLost)) | None => None,
             };
-            conditions(f, [(phase == "Running").then_some(("Ready", None)), disruption])?;
+            conditions(
+                f,
+                [(phase == "Running" && self.early_exit.is_none()).then_some(("Ready", None)), disruption],
+            )?;
             write!(f, r#","containerStatuses":[{{"name":"main","restartCount":{}"#, self.restarts)?;
-            match self.phase {
+            match self.early_exit.map_or(self.phase, |(time, code)| PodPhase::Exited(time, code)) {
                 PodPhase::Pending => {}
                 PodPhase::Running(since) => {
                     write!(f, r#","state":{{"running":{{"startedAt":{}}}}}"#, Time(since))?
                 }
-                PodPhase::Exited(time, code) => write!(f, r#","state":{}"#, terminated(time, code))?,
+                PodPhase::Exited(time, code) => {
+                    write!(f, r#","state":{}"#, terminated(self.started, time, code))?
+                }
             }
             if let Some((time, code)) = self.last_exit {
-                write!(f, r#","lastState":{}"#, terminated(time, code))?;
+                write!(f, r#","lastState":{}"#, terminated(self.started, time, code))?;
             }
             f.write_str("}]}")
         })

@@ -2,9 +2,14 @@
 //! and sharing no code with the planner, the policy or the ledger.
 
 mod accounts;
+mod cause;
 mod in_place;
+mod incidents;
+mod nodes;
 mod rest;
+mod rules;
 mod status;
+mod steering;
 mod verdict;
 mod writes;
 
@@ -15,16 +20,24 @@ use std::rc::Rc;
 use jobset_planner::Request;
 
 use self::accounts::Accounts;
+pub(crate) use self::cause::Origin;
 use self::in_place::InPlaceHistory;
-use crate::cluster::{Change, Id, Job, JobAttempt, Object, Set, Store};
+use self::nodes::Loss;
+use crate::cluster::{Change, Id, Job, JobAttempt, Object, Pod, Set, Store};
 use crate::time::Micros;
 use crate::{Fault, Seen, Tally};
 
 /// A promise that the oracle checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Invariant {
-    /// Each charge is for one real failure, judged once and by the right rule.
+    /// Each charge is for one real incident, which is judged once and by the right rule.
     ChargedOnce,
+    /// No victim is blamed where the fault that it died of could be known.
+    Cause,
+    /// A restart begins at the first failure, and an incident closes in time.
+    Prompt,
+    /// Under `nodeFailurePolicy`, pods leave a lost node in time, and never sooner.
+    LostNodes,
     /// No failure or success goes unrecorded.
     NothingLost,
     /// No restart goes past a budget, and none is refused within it.
@@ -33,6 +46,8 @@ pub(crate) enum Invariant {
     CountersRise,
     /// No index runs twice in one attempt, or for an attempt that is not the current one.
     RunsOnce,
+    /// Each retry, cancellation, restart and stop that the user asks for takes effect exactly once.
+    ActedOnce,
     /// No restart starts before its backoff ends, or long after.
     Backoff,
     /// Under `BlockingRecreate`, attempts do not overlap.
@@ -134,8 +149,14 @@ pub(crate) struct Oracle {
     runs: BTreeMap<Id, JobHistory>,
     /// By replica and object, the step at which a leader was shown that it had ended or failed.
     shown_at: BTreeMap<(usize, Id), u64>,
-    /// How long each pod that failed had existed by then.
-    lifetimes: BTreeMap<Id, Micros>,
+    /// The latest state of every pod that there has been.
+    pods: BTreeMap<Id, Rc<Pod>>,
+    origins: BTreeMap<Id, Origin>,
+    /// Since when each silent node has been so.
+    dead_nodes: BTreeMap<usize, Micros>,
+    losses: Vec<Loss>,
+    /// The user has done something to the set since creating it.
+    pub(crate) edited: bool,
     in_place: BTreeMap<Id, InPlaceHistory>,
     /// A list of pods has failed.
     pub(crate) unlistable: bool,
@@ -151,7 +172,7 @@ impl Oracle {
         *self.tally.faults.entry(fault).or_default() += 1;
     }
 
-    fn count(&mut self, what: Seen) {
+    pub(crate) fn count(&mut self, what: Seen) {
         *self.tally.seen.entry(what).or_default() += 1;
     }
 
@@ -190,8 +211,8 @@ impl Oracle {
         store: &Store,
         now: Micros,
     ) -> Checked {
-        if let Some((sender, _)) = cause {
-            self.check_write(change, sender, store)?;
+        if let Some(cause) = cause {
+            self.check_write(change, cause, store)?;
         }
         match &change.after {
             Object::Set(set) => {
@@ -200,8 +221,8 @@ impl Oracle {
                     (Some((sender, Request::SaveStatus(save))), Ok(_)) => {
                         Rc::new(self.check_status(set, &save.verdicts, sender, store)?)
                     }
-                    (_, Ok(stored)) => stored.accounts.clone(),
-                    (_, Err(_)) => Rc::new(Accounts::new(&set.spec)),
+                    (_, Ok(stored)) => Rc::new(Accounts::clone(&stored.accounts).following(set)),
+                    (_, Err(_)) => Rc::new(Accounts::default().following(set)),
                 };
                 let gone = change.removed || set.stored.deletion.is_some();
                 self.versions.entry(id).or_default().push(SetVersion {
@@ -213,9 +234,7 @@ impl Oracle {
             }
             Object::Job(job) => self.follow(job, change, now),
             Object::Pod(pod) => {
-                if let Some((time, _)) = pod.status.failure {
-                    self.lifetimes.insert(pod.id, time - pod.created);
-                }
+                self.pods.insert(pod.id, pod.clone());
                 self.follow_agent(pod);
             }
             Object::Other(_) => {}

@@ -1,11 +1,13 @@
 //! What must be true when nothing is happening.
 
-use jobset_api::{DependencyStatus, Phase, RestartStrategy};
+use jobset_api::{DependencyStatus, IncidentState, Phase, RestartStrategy};
 
 use super::accounts::{Accounts, Outcome, index_policy, tolerated};
-use super::{Checked, Oracle, require};
-use crate::cluster::{Job, JobAttempt, Set, Store};
-use crate::time::{Micros, SECOND};
+use super::{Checked, Oracle, require, steering};
+use crate::cluster::{GRACE_SECONDS, Job, JobAttempt, Set, Store};
+use crate::time::{Micros, SECOND, micros};
+
+const LONGEST_INCIDENT: Micros = (GRACE_SECONDS + 90) * SECOND;
 
 struct Snapshot<'a> {
     set: &'a Set,
@@ -46,6 +48,28 @@ impl Snapshot<'_> {
                 .is_none_or(|max| busy < max as usize)
     }
 
+    /// Nothing happens from `from` until `until`, so no failure may be waiting for its incident.
+    fn check_nothing_is_put_off(&self, from: Micros, until: Micros) -> Checked {
+        let incidents = &self.accounts.incidents;
+        for incident in incidents.iter().filter(|incident| incident.stored.state != IncidentState::ClearingUp)
+        {
+            let open_for = until - micros(incident.stored.opened_at.0);
+            require!(
+                Prompt,
+                open_for <= LONGEST_INCIDENT || until - from <= SECOND,
+                "the incident of {:?} stays open",
+                incident.first
+            );
+        }
+        for job in self.jobs().filter(|job| job.has_failed() && job.deleted.is_none()) {
+            let is_seen_to = !self.accounts.wants(job.attempt)
+                || self.accounts.is_failing()
+                || incidents.iter().any(|incident| incident.first == job.attempt);
+            require!(Prompt, is_seen_to, "nothing is done about {job}");
+        }
+        Ok(())
+    }
+
     /// The indexes that lack a Job, though nothing but a backoff could hold them back.
     fn missing_jobs(&self) -> impl Iterator<Item = JobAttempt> {
         self.accounts.attempts().filter(|attempt| {
@@ -54,6 +78,8 @@ impl Snapshot<'_> {
                 job.suspend && job.status.end.is_none() && self.accounts.outcome(job.attempt) != Outcome::Open
             };
             self.accounts.wants(*attempt)
+                && !self.accounts.is_failing()
+                && !self.accounts.is_clearing_up(*attempt)
                 && siblings().all(|job| job.attempt.index != attempt.index)
                 && self.may_start(
                     attempt.replicated_job,
@@ -71,9 +97,12 @@ impl Oracle {
 
     /// Nothing at all happens from `from` until `until`. With no faults, no restart is late by then.
     pub(crate) fn check_pause(&self, store: &Store, from: Micros, until: Micros) -> Checked {
-        let Some(snapshot) = self.snapshot(store).filter(|_| self.is_undisturbed() && !self.refused) else {
+        let Some(snapshot) = self.snapshot(store) else { return Ok(()) };
+        self.check_lost_pods(snapshot.set, store, from, until)?;
+        if !self.is_undisturbed() || self.refused {
             return Ok(());
-        };
+        }
+        snapshot.check_nothing_is_put_off(from, until)?;
         let blocking = snapshot.set.uses(RestartStrategy::BlockingRecreate);
         let mut old = store
             .jobs
@@ -104,6 +133,7 @@ impl Oracle {
             return Ok(());
         };
         let (spec, accounts, status) = (&snapshot.set.spec, snapshot.accounts, &snapshot.set.status);
+        require!(Settles, accounts.incidents.is_empty(), "an incident never closes");
         for pod in store
             .pods
             .values()
@@ -164,6 +194,7 @@ impl Oracle {
             }
             return Ok(());
         }
+        steering::check_all_answered(snapshot.set, accounts)?;
         Self::check_unfinished(&snapshot, status)
     }
 

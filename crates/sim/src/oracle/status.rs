@@ -1,35 +1,21 @@
 //! Every change to a stored status must follow from something that really happened.
 
-use jobset_api::{Action, JobSetSpec, JobSetStatus, ReplicatedJobStatus};
+use jobset_api::{Action, JobSetStatus, ReplicatedJobStatus, keys};
 use jobset_planner::Verdict;
 
-use super::accounts::{Account, Accounts, Decision, Outcome, Scope, amount, effect, index_policy};
-use super::{Checked, Invariant, Oracle, Sender, require};
+use super::accounts::{Account, Accounts, Outcome, Scope, amount, index_policy};
+use super::incidents::Write;
+use super::{Checked, Oracle, Sender, require, steering};
 use crate::Seen;
-use crate::cluster::{End, JobAttempt, Set, Store};
+use crate::cluster::{End, JobAttempt, Set, Store, lists_index};
 use crate::time::{micros, seconds};
-
-fn name(spec: &JobSetSpec, attempt: JobAttempt) -> String {
-    format!(
-        "{}-{}-{}",
-        crate::manifest::NAME,
-        spec.replicated_jobs[attempt.replicated_job].name,
-        attempt.index
-    )
-}
 
 fn listed(list: &[i32], index: usize) -> i32 {
     list.get(index).copied().unwrap_or(0)
 }
 
 fn stored_outcome(replicated_job: &ReplicatedJobStatus, index: usize) -> Outcome {
-    let has = |ranges: &str| {
-        ranges.split(',').any(|range| {
-            let (first, last) = range.split_once('-').unwrap_or((range, range));
-            first.parse().is_ok_and(|first: usize| first <= index)
-                && last.parse().is_ok_and(|last: usize| index <= last)
-        })
-    };
+    let has = |ranges: &str| lists_index(ranges, index);
     match (has(&replicated_job.completed_indexes), has(&replicated_job.failed_indexes)) {
         (true, _) => Outcome::Completed,
         (_, true) => Outcome::Failed,
@@ -83,11 +69,12 @@ impl Oracle {
         );
 
         let mut accounts = Accounts::clone(&earlier);
+        self.record_requests(&mut accounts, (&old_set, set), sender)?;
         // A restart of one index that no verdict claims can only replace what a suspension killed.
         for attempt in earlier.attempts() {
             let account = &mut accounts.replicated_jobs[attempt.replicated_job].indexes[attempt.index].0;
             if listed(&replicated_jobs[attempt.replicated_job].job_restarts, attempt.index) > account.restarts
-                && !claims.iter().any(|claim| claim.job == name(spec, attempt))
+                && !claims.iter().any(|claim| claim.job == attempt.name())
                 && earlier.wants(attempt)
                 && self.runs_at(sender.set, attempt).any(|run| run.failed_suspended)
             {
@@ -95,7 +82,7 @@ impl Oracle {
                 self.count(Seen::SuspendedJobReplaced);
             }
         }
-        let mut fails_set = self.record_verdicts(&mut accounts, set, claims, sender, store)?;
+        let mut fails_set = self.record_incidents(&mut accounts, claims, Write { set, sender, store })?;
         if status.restarts > accounts.account.restarts && self.needs_new_jobs(&old_set) {
             // It costs what the in-place restart that it replaces would have.
             let is_free = status.restarts_count_towards_max == accounts.account.charged;
@@ -137,64 +124,12 @@ impl Oracle {
         require!(CountersRise, old.total_restarts <= status.total_restarts, "totalRestarts falls");
 
         if !earlier.finished {
-            self.check_ending(&accounts, (spec, old, status), (fails_set, !claims.is_empty()), sender)?;
+            self.check_ending(&accounts, (old, set), (fails_set, !claims.is_empty()), sender)?;
         }
         accounts.finished = status.terminal_state.is_some();
-        self.record_outcomes(&mut accounts, spec, replicated_jobs, sender)?;
+        self.record_outcomes(&mut accounts, replicated_jobs, sender)?;
         self.check_barrier(&old_set, set, &accounts)?;
         Ok(accounts)
-    }
-
-    /// Returns whether a verdict fails the set.
-    fn record_verdicts(
-        &mut self,
-        accounts: &mut Accounts,
-        set: &Set,
-        claims: &[Verdict],
-        sender: &Sender,
-        store: &Store,
-    ) -> Checked<bool> {
-        let spec = &set.spec;
-        let mut judged: Vec<(JobAttempt, Scope)> = Vec::new();
-        for claim in claims {
-            let (job, action) = (&claim.job, claim.matched.action);
-            let attempt = accounts.attempts().find(|attempt| name(spec, *attempt) == *job);
-            let attempt = attempt
-                .ok_or_else(|| Invariant::ChargedOnce.broken(format!("{job} is not one of the set's")))?;
-            let scope = effect(action).0;
-            let overtakes = |(other, _): &(JobAttempt, Scope)| {
-                scope == Scope::Set
-                    || (scope == Scope::ReplicatedJob && other.replicated_job == attempt.replicated_job)
-            };
-            require!(
-                ChargedOnce,
-                !judged.iter().any(overtakes),
-                "a verdict stands that {action} of {job} overtakes"
-            );
-            judged.push((attempt, scope));
-            let decision = self.check_verdict(claim, attempt, (set, accounts), sender, store)?;
-            // A missed startup deadline is the one real failure that the model itself does not announce.
-            if !self.runs_at(sender.set, attempt).any(|run| run.job.has_failed()) {
-                self.note_disturbance(Some(set.id));
-            }
-            match decision {
-                Decision::Restart(nth) => {
-                    accounts.restart(spec, action, attempt, nth, sender.clock);
-                    self.count(match scope {
-                        Scope::Set => Seen::SetRestarted,
-                        Scope::ReplicatedJob => Seen::ReplicatedJobRestarted,
-                        Scope::Index => Seen::IndexRestarted,
-                    });
-                }
-                Decision::FailIndex => {
-                    accounts.replicated_jobs[attempt.replicated_job].indexes[attempt.index].1 =
-                        Outcome::Failed;
-                    self.count(Seen::IndexFailed);
-                }
-                Decision::FailSet => return Ok(true),
-            }
-        }
-        Ok(false)
     }
 
     fn has_succeeded(&self, sender: &Sender, attempt: JobAttempt) -> bool {
@@ -204,18 +139,22 @@ impl Oracle {
     fn record_outcomes(
         &self,
         accounts: &mut Accounts,
-        spec: &JobSetSpec,
         stored: &[ReplicatedJobStatus],
         sender: &Sender,
     ) -> Checked {
         for attempt in accounts.attempts().collect::<Vec<_>>() {
             let (known, outcome) =
                 (accounts.outcome(attempt), stored_outcome(&stored[attempt.replicated_job], attempt.index));
-            if known == outcome {
+            if known == outcome
+                || (outcome == Outcome::Open && matches!(known, Outcome::Cancelled | Outcome::LeftOut))
+            {
                 continue;
             }
-            let job = name(spec, attempt);
-            require!(CountersRise, known == Outcome::Open, "{job} was {known:?} and becomes {outcome:?}");
+            let job = attempt.name();
+            // A Job may have succeeded before its cancellation was seen.
+            let may_end =
+                known == Outcome::Open || (known, outcome) == (Outcome::Cancelled, Outcome::Completed);
+            require!(CountersRise, may_end, "{job} was {known:?} and becomes {outcome:?}");
             // The failures of a finished set are recorded with no verdict.
             let failed = || self.runs_at(sender.set, attempt).any(|run| run.job.has_failed());
             let real = if outcome == Outcome::Completed {
@@ -232,10 +171,11 @@ impl Oracle {
     fn check_ending(
         &mut self,
         accounts: &Accounts,
-        (spec, old, status): (&JobSetSpec, &JobSetStatus, &JobSetStatus),
+        (old, set): (&JobSetStatus, &Set),
         (fails_set, judged): (bool, bool),
         sender: &Sender,
     ) -> Checked {
+        let (spec, status) = (&*set.spec, &set.status);
         let failed = |at: usize| accounts.replicated_jobs[at].count(Outcome::Failed);
         let too_many = (0..accounts.replicated_jobs.len()).any(|at| {
             amount(index_policy(spec, at).and_then(|policy| policy.max_failed_indexes.as_ref()))
@@ -251,6 +191,7 @@ impl Oracle {
             require!(Budget, !(fails_set || judged && too_many), "the set goes on past a limit");
             return Ok(());
         };
+        steering::check_no_retry_waits(set)?;
         let justified = match reason {
             _ if word == "Completed" => {
                 !fails_set
@@ -265,6 +206,7 @@ impl Oracle {
                     .filter(|_| !spec.is_suspended());
                 limit.is_some_and(|(limit, start)| micros(start.0) + seconds(limit) <= sender.clock)
             }
+            "Stopped" => set.stored.annotations[keys::STOP].is_string(),
             "MaxFailedIndexesExceeded" => too_many,
             "FailedIndexes" => {
                 !accounts.is_met(spec, |attempt| accounts.outcome(attempt) != Outcome::Failed)

@@ -4,26 +4,35 @@
 //! judged by what its sender had been shown or was bound to find out; a deletion, by the truth.
 
 use jobset_api::RestartStrategy;
+use jobset_planner::Request;
 
-use super::accounts::index_policy;
+use super::accounts::{Outcome, index_policy};
 use super::{Checked, Oracle, Sender, require};
 use crate::Fault;
 use crate::Seen;
-use crate::cluster::{Change, Job, Object, Store};
+use crate::cluster::{Change, Job, JobAttempt, Object, Store};
 use crate::time::{micros, seconds, whole};
 
 impl Oracle {
-    pub(super) fn check_write(&mut self, change: &Change, sender: &Sender, store: &Store) -> Checked {
+    pub(super) fn check_write(
+        &mut self,
+        change: &Change,
+        (sender, request): (&Sender, &Request),
+        store: &Store,
+    ) -> Checked {
         let (object, stored) = (&change.after, self.set_at(sender.set, u64::MAX)?);
         let owner = object.set();
         require!(Deletion, owner == Some(sender.set), "a pass over {} writes to {object}", sender.set);
         match (&change.before, object) {
             (None, Object::Job(job)) => return self.check_creation(job, sender, store),
             (Some(Object::Job(old)), Object::Job(job)) => {
-                if old.deleted.is_none() && job.deleted.is_some() {
+                let is_deletion = old.deleted.is_none() && job.deleted.is_some();
+                let is_cancellation =
+                    is_deletion && stored.accounts.outcome(job.attempt) == Outcome::Cancelled;
+                if is_deletion {
                     require!(
                         Deletion,
-                        stored.accounts.finished || stored.accounts.is_stale(job.attempt),
+                        stored.accounts.finished || self.has_been_stale(sender, job.attempt),
                         "the current {old} is deleted"
                     );
                 }
@@ -54,11 +63,12 @@ impl Oracle {
                 if old.suspend && !job.suspend {
                     require!(Suspension, !known.set.spec.is_suspended(), "a suspended set resumes {job}");
                     // A Job of another leader's can be ahead of the status that the sender knows.
-                    let ahead = job.attempt.number
-                        > known.accounts.attempt(job.attempt.replicated_job, job.attempt.index).number;
-                    let over = !ahead && !known.accounts.wants(job.attempt);
+                    let over = !known.accounts.is_ahead(job.attempt) && !known.accounts.wants(job.attempt);
                     require!(RunsOnce, !over, "{job} is resumed, though its attempt is over");
                     self.count(Seen::JobResumed);
+                }
+                if is_cancellation {
+                    self.count(Seen::IndexCancelled);
                 }
             }
             (_, Object::Pod(pod)) => {
@@ -66,11 +76,16 @@ impl Oracle {
                 let known = self.set_at(sender.set, sender.set_seen.max(sender.must_know))?;
                 let must_stop =
                     pod.is_orphan() && (stored.accounts.finished || known.set.spec.is_suspended());
+                let is_lost = self.may_give_up_on(pod, &known.set, sender.clock);
                 require!(
                     Deletion,
-                    stored.accounts.is_stale(pod.attempt) || must_stop,
+                    self.has_been_stale(sender, pod.attempt) || must_stop || is_lost,
                     "the current {object} is deleted or released"
                 );
+                if let Request::DeleteLostPod(..) = request {
+                    require!(LostNodes, is_lost, "{object} is deleted by force before its time");
+                    self.count(Seen::LostPodForced);
+                }
             }
             (_, Object::Set(set)) if !stored.gone && set.stored.deletion.is_some() => {
                 let ended = set.status.completion_time.as_ref();
@@ -89,6 +104,15 @@ impl Oracle {
         Ok(())
     }
 
+    /// By the time that a deletion lands, a cancelled Job may have succeeded, or a failing set been saved.
+    fn has_been_stale(&self, sender: &Sender, attempt: JobAttempt) -> bool {
+        let versions = self.versions.get(&sender.set).into_iter().flatten();
+        let accounts = versions.rev().map(|version| &version.accounts);
+        accounts.into_iter().any(|accounts| {
+            accounts.is_stale(attempt) || (accounts.is_failing() && !accounts.is_ahead(attempt))
+        })
+    }
+
     fn check_creation(&mut self, job: &Job, sender: &Sender, store: &Store) -> Checked {
         let (attempt, set) = (job.attempt, sender.set);
         let (known, truth) =
@@ -99,6 +123,7 @@ impl Oracle {
             known.accounts.wants(attempt),
             "{job} is created, though that attempt is not to run"
         );
+        require!(Terminal, !known.accounts.is_failing(), "a failing set creates {job}");
         require!(Suspension, job.suspend || !known.set.spec.is_suspended(), "a suspended set starts {job}");
         require!(NothingLost, job.ttl.is_none(), "{job} can expire before it is recorded");
 
@@ -126,7 +151,7 @@ impl Oracle {
         if blocking && !self.tally.seen.contains_key(&Seen::CreationOvertaken) {
             // Nothing deletes an orphan, and one that has ended is in nobody's way.
             let mut pods = store.pods.values().filter(|pod| !(pod.is_orphan() && pod.has_ended()));
-            let old = pods.find(|pod| pod.owner == Some(set) && known.accounts.is_stale(pod.attempt));
+            let old = pods.find(|pod| pod.owner == Some(set) && known.accounts.has_restarted(pod.attempt));
             require!(
                 NoOverlap,
                 old.is_none(),
@@ -134,6 +159,11 @@ impl Oracle {
                 old.map(|pod| pod.id).unwrap_or_default()
             );
         }
+        require!(
+            NoOverlap,
+            !known.accounts.is_clearing_up(attempt),
+            "{job} is created while old pods are awaited"
+        );
         if let Some(max) =
             index_policy(&known.set.spec, attempt.replicated_job).and_then(|policy| policy.max_active)
         {
@@ -159,11 +189,14 @@ impl Oracle {
             let alone = !rivals.iter().any(|fault| self.tally.faults.contains_key(fault));
             require!(Budget, !alone || busy <= max as usize, "{job} makes {busy} run, with maxActive {max}");
         }
+        let first_replicas =
+            self.versions[&set][0].accounts.replicated_jobs[attempt.replicated_job].indexes.len();
         let what = match earlier {
             Some(_) if raced => Seen::RanTwiceInARace,
             _ if raced => Seen::CreationOvertaken,
             Some(run) if run.ended_by_itself => Seen::EndDeletedUnseen,
             Some(_) => Seen::DeletedJobReplaced,
+            None if attempt.index >= first_replicas => Seen::IndexAdded,
             None => Seen::JobCreated,
         };
         if what == Seen::RanTwiceInARace {

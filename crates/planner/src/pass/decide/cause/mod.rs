@@ -46,12 +46,19 @@ pub(super) struct Timeline {
 impl Timeline {
     /// That of the failed Jobs among `members`, for an incident that is being opened.
     pub(super) fn of(members: &[Member<'_>], now: Timestamp) -> Self {
-        let mut timeline =
-            Self { first_failure: now, first_version: u64::MAX, opened_at: None, is_last_look: true };
+        // Our clock may be behind those that date the pods, so it must not cap the time of their failure.
+        let first_failure = members.iter().filter_map(|member| Some(member.why.as_ref()?.time)).min();
+        let mut timeline = Self {
+            first_failure: first_failure.unwrap_or(now),
+            first_version: u64::MAX,
+            opened_at: None,
+            is_last_look: true,
+        };
         for member in members {
             timeline.is_last_look &= running_pods(member).next().is_none();
-            let Some(why) = &member.why else { continue };
-            timeline.first_failure = timeline.first_failure.min(why.time);
+            if member.why.is_none() {
+                continue;
+            }
             for (pod, failure) in suspects::failed_pods(member, now) {
                 timeline.first_failure = timeline.first_failure.min(failure.time);
                 let version = pod.end.as_ref().and_then(|end| end.failed_version);

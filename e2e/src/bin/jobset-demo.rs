@@ -1,15 +1,14 @@
-//! The story that `hack/demo` tells: a side service restarts alone, the whole set restarts, and it completes.
+//! The story that `hack/demo` tells: an eviction that looks like a bug is free, and a real crash is charged.
 
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use jobset_e2e::{Bed, Fate, Object, Setup};
+use jobset_e2e::{Bed, Eviction, Exit, Fate, Object, Setup, Sigterm};
 use serde_json::Value;
 
-const SET: &str = "side-service";
-const CACHE: &str = "side-service-cache-0";
-const WORKERS: [&str; 2] = ["side-service-workers-0", "side-service-workers-1"];
+const SET: &str = "training";
+const WORKERS: [&str; 2] = ["training-workers-0", "training-workers-1"];
 const PAUSE: Duration = Duration::from_millis(100);
 
 #[tokio::main(flavor = "current_thread")]
@@ -23,7 +22,7 @@ async fn main() {
         () = story(&bed) => {}
         never = narrate(&bed) => match never {},
     }
-    heading("kubectl describe jobset side-service");
+    heading("kubectl describe jobset training");
     print!("{}", fold_spec(&bed.kubectl.run(&["describe", "jobset", SET]).await));
 
     if std::env::args().any(|arg| arg == "--keep") {
@@ -32,36 +31,44 @@ async fn main() {
 }
 
 async fn story(bed: &Bed) {
-    heading("kubectl apply -f examples/side-service.yaml");
+    heading("kubectl apply -f examples/training.yaml");
     bed.apply_example(SET).await;
-    all_ready(bed, (0, 0)).await;
+    let [first, second] = all_running(bed, 0).await;
 
-    heading("The cache crashes. Its rule replaces it alone, for free");
-    bed.play(CACHE, (0, 0)).await;
-    all_ready(bed, (0, 1)).await;
+    heading("Worker 0 exits with 1. That looks like a bug, and the restart begins at once");
+    bed.nodes.on_sigterm(&second, Sigterm::Ignore);
+    bed.nodes.exit_container(&second, Exit::code(137)).await;
+    bed.nodes.exit(&first, Exit::code(1).saying("connection reset by peer")).await;
+    bed.until_set(SET, "a restart", |set| set["status"]["restarts"] == 1).await;
+    tokio::time::sleep(PAUSE * 10).await;
 
-    heading("Worker 1 crashes. Its rule restarts the whole set, and spends one of three restarts");
-    bed.play(WORKERS[1], (0, 0)).await;
-    all_ready(bed, (1, 1)).await;
+    heading(
+        "Only now does worker 1's kubelet say that it had evicted its pod. That is the cause, and it is free",
+    );
+    bed.nodes.report_eviction(&second, Eviction::NodePressure).await;
+    let [_, second] = all_running(bed, 1).await;
+
+    heading(
+        "Worker 1 crashes by itself. That costs one of twenty restarts, and a second in a row waits 10 s",
+    );
+    bed.nodes.exit(&second, Exit::code(1).saying("loss is NaN")).await;
+    let workers = all_running(bed, 2).await;
 
     heading("The workers succeed, which completes the set");
-    for worker in WORKERS {
-        bed.play(worker, (1, 0)).await;
+    for worker in &workers {
+        bed.nodes.exit(worker, Exit::code(0)).await;
     }
     bed.until_event(SET, "AllJobsCompleted").await;
-    bed.until("the cache to stop", async || bed.pods.live().iter().all(|pod| pod.has_ended()).then_some(()))
-        .await;
     tokio::time::sleep(PAUSE * 5).await;
 }
 
-async fn all_ready(bed: &Bed, cache_attempt: (u32, u32)) {
-    bed.until_job(CACHE, "ready", |job| job.attempt() == cache_attempt && job["status"]["ready"] == 1).await;
-    let ready = |set: &Value| {
-        set.replicated_job("cache")["ready"] == 1 && set.replicated_job("workers")["ready"] == 2
-    };
-    bed.until_set(SET, "ready", |set| set.phase() == "Running" && ready(set)).await;
+async fn all_running(bed: &Bed, attempt: u32) -> [Value; 2] {
+    let pods = [bed.running(WORKERS[0], (attempt, 0)).await, bed.running(WORKERS[1], (attempt, 0)).await];
+    let is_ready = |set: &Value| set.phase() == "Running" && set.replicated_job("workers")["ready"] == 2;
+    bed.until_set(SET, "ready", is_ready).await;
     // Time for the reader, and for the narrator to catch up.
     tokio::time::sleep(PAUSE * 10).await;
+    pods
 }
 
 /// Prints a line whenever the set, a pod or an Event has something new to say.

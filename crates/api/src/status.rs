@@ -190,7 +190,7 @@ pub struct FailureRecord {
     /// The Job's reason for failing.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
-    /// The Job's message, with its failed pod indexes if it has any.
+    /// The Job's message, with its failed pod indexes and the number of Jobs that failed after it, if any.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The rule that matched. Absent if none did.

@@ -49,10 +49,13 @@ pub(super) fn announce(
     };
     let mut words =
         explain::decision(&record.rule, policy.map(|_| action), ruling, replicated_job, decided_at);
+    let what = explain::cause(&record);
     if failed_jobs > 1 {
-        words += &format!(" {} failed after it.", counted(failed_jobs - 1, "other Job"));
+        let others = format!("{} failed after it", counted(failed_jobs - 1, "other Job"));
+        words += &format!(" {others}.");
+        record.message = format!("{} ({others})", record.message).trim_start().into();
     }
-    let message = explain::message(&explain::cause(&record), &words, &record.job);
+    let message = explain::message(&what, &words, &record.job);
     let reason = match ruling {
         Ruling::FailIndex(Some(limit)) | Ruling::FailSet(Some(limit)) => match limit {
             Limit::MaxRestarts(_) => "ReachedMaxRestarts".into(),

@@ -1,6 +1,7 @@
 //! Whether the process makes progress, by its output or by a file's time.
 
-use std::{fs, sync::Arc, thread, time::Duration};
+use std::time::{Duration, SystemTime};
+use std::{fs, sync::Arc, thread};
 
 use jobset_protocol::{Progress, ProgressRule};
 use parking_lot::Mutex;
@@ -125,8 +126,10 @@ impl Watchdog {
             let (run, file) = (state.started, state.rule.as_ref().and_then(|rule| rule.file.clone()));
             drop(state);
             let time = file.and_then(|file| fs::metadata(file).ok()?.modified().ok());
-            // What an earlier attempt did to the file is no progress of this one.
-            if seen_in == run && time.is_some() && time != seen {
+            // What an earlier attempt did to the file is no progress of this one. Only the file's own time
+            // can tell the two apart in the first look after a start.
+            let is_of_this_run = seen_in == run || time >= run.map(|run| SystemTime::now() - run.elapsed());
+            if is_of_this_run && time.is_some() && time != seen {
                 self.note_progress();
             }
             (seen_in, seen) = (run, time);
@@ -169,6 +172,24 @@ mod tests {
             let rule = ProgressRule { every_seconds: 10, first_within_seconds, ..ProgressRule::default() };
             let (rule, started, last_progress) = (Some(rule), Some(start), last_progress.map(at));
             assert_eq!(State { rule, started, last_progress, ..State::default() }.at(at(now)).0, expected);
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_touched_right_after_a_start_counts() {
+        let (folder, watchdog) = (tempfile::tempdir().unwrap(), Arc::<Watchdog>::default());
+        let file = folder.path().join("beat");
+        let rule =
+            ProgressRule { file: file.to_str().map(Into::into), every_seconds: 999, ..Default::default() };
+        watchdog.set_rule(Some(&rule));
+        for _ in 0..3 {
+            watchdog.restart();
+            fs::File::create(&file).unwrap().set_modified(SystemTime::now()).unwrap();
+            let is_moving = || watchdog.state(Instant::now()).0 == Progress::Moving;
+            assert!((0..6000).any(|_| {
+                thread::sleep(Duration::from_millis(10));
+                is_moving()
+            }));
         }
     }
 

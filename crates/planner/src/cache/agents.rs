@@ -6,9 +6,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use jiff::{SignedDuration, Timestamp};
 use jobset_protocol::{LONGEST_HEARTBEAT, MAX_OUTPUT_BYTES, Order, Report};
 
-use crate::Uid;
 use crate::observed::ContainerExit;
 use crate::text::{MAX_QUOTE, plain, plain_tail};
+use crate::{Pod, Uid};
 
 #[derive(Debug)]
 pub(crate) struct Agents {
@@ -31,6 +31,8 @@ pub(crate) struct Agent {
     pub(crate) reported_at: Timestamp,
     /// The exit in that report, as evidence. The output has moved here.
     pub(crate) exit: Option<Box<ContainerExit>>,
+    /// When that exit was heard, if the agent had not been told of a restart that follows it.
+    pub(crate) unjudged_exit_at: Option<Timestamp>,
     pub(crate) last_heard: Timestamp,
     pub(crate) is_connected: bool,
     /// The last order that it was sent.
@@ -92,6 +94,8 @@ impl Agent {
                 let output_digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(output);
                 Box::new(ContainerExit { exit, is_final: true, output: output.into(), output_digest })
             });
+            let is_current = report.process.as_ref().map(|process| process.attempt) >= report.attempt;
+            self.unjudged_exit_at = is_current.then_some(now);
         }
         (self.report, self.reported_at) = (report, now);
         true
@@ -105,6 +109,14 @@ impl Agent {
 
     pub(crate) fn has_succeeded(&self) -> bool {
         self.has_own_exit() && self.exit.as_ref().is_some_and(|end| end.exit.code == 0)
+    }
+
+    /// Whether its container has ended while another keeps the pod alive, as when the kernel kills the whole
+    /// container for lack of memory.
+    pub(crate) fn was_killed(&self, pod: &Pod) -> bool {
+        let mut exits = pod.failure.iter().flat_map(|failure| &failure.exits);
+        !self.is_connected
+            && exits.any(|exit| exit.container == self.report.container && exit.running_since.is_none())
     }
 
     /// How often it has been told to be heard, on this connection or the last.

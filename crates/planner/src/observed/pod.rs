@@ -262,6 +262,11 @@ impl Pod {
         exits.iter().find(|exit| exit.running_since.is_none() && !self.states_overwritten)
     }
 
+    /// Whether it had started when it was told to stop, and not as one too many.
+    pub(crate) fn was_stopped_while_running(&self) -> bool {
+        self.stopping && self.end.as_ref().is_some_and(|end| end.has_started && !end.deleted_as_surplus)
+    }
+
     /// The kubelet says so only once the containers have ended, so none of their exits is their own.
     pub(crate) fn was_stopped_by_kubelet(&self) -> bool {
         self.failure

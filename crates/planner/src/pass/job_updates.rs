@@ -99,7 +99,8 @@ pub(super) fn job_updates<'a>(
 
 fn wait_before_resume(inputs: &Inputs<'_>, cached: &CachedJob, is_outdated: bool) -> Option<JobUpdate> {
     let pods = inputs.children.pods_of(&cached.job.id.uid);
-    let has_policy = cached.job.has_pod_failure_policy;
+    // The supervisor judges each pod's end, as a `podFailurePolicy` does.
+    let has_policy = cached.job.has_pod_failure_policy || inputs.extensions.supervisor.is_some();
     // Resumed now, it would keep the pods of the old template, or those about to be killed.
     if (is_outdated || has_policy) && pods.clone().any(Pod::is_live) {
         return Some(JobUpdate::WaitForPods(None));

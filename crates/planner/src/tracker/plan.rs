@@ -55,6 +55,7 @@ impl Tracker {
                 let suspends =
                     |request: &Request| set.spec.is_suspended() && matches!(request, Request::DeleteJob(_));
                 result.job_is_ahead
+                    || !result.orders.is_empty()
                     || result
                         .requests
                         .iter()

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
 use jobset_api::ProcessRestart;
 use jobset_retry::Slot;
 
@@ -11,6 +12,10 @@ use crate::pass::inputs::Inputs;
 use crate::pass::nodes;
 use crate::pass::order::Blocker;
 use crate::pass::state::{IndexJob, SetState};
+use crate::time::after;
+
+/// How long a new pod that has a node holds up the others. Its init container may be waiting for one of them.
+const ARRIVAL_SECONDS: i64 = 60;
 
 /// What the pods and Jobs of a restart are looked at with.
 pub(super) struct View<'v, 'a> {
@@ -31,6 +36,8 @@ pub(super) struct Barrier<'a> {
     pub(super) broken: Vec<Slot>,
     /// Whether a replaced Job's agents are not all there.
     pub(super) awaits_jobs: bool,
+    /// When the last of their pods that has a node stops being waited for.
+    pub(super) patient_until: Option<Timestamp>,
 }
 
 impl<'a> View<'_, 'a> {
@@ -93,6 +100,14 @@ impl<'a> View<'_, 'a> {
                 match report.filter(|report| report.attempt >= Some(member.attempt)) {
                     Some(report) if report.busy => barrier.stopping.push(member),
                     Some(_) => arrived += 1,
+                    None if is_replaced && member.pod.node.is_some() => {
+                        let until = after(member.pod.created, ARRIVAL_SECONDS);
+                        if until <= self.inputs.now {
+                            arrived += 1;
+                        } else {
+                            barrier.patient_until = barrier.patient_until.max(Some(until));
+                        }
+                    }
                     None if is_replaced => {}
                     None if report.is_some() || member.pod.has_running_container => {
                         barrier.unheard.push(member)

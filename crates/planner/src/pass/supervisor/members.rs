@@ -38,7 +38,9 @@ impl<'a> Member<'a> {
         self.exists
             && self.pod.is_live()
             && !self.pod.stopping
-            && self.agent.is_none_or(|agent| agent.report.terminating.is_none())
+            && self
+                .agent
+                .is_none_or(|agent| agent.report.terminating.is_none() && !agent.was_killed(self.pod))
     }
 
     /// Whether it has been part of the set's work and has ended or is ending, against the user's will.
@@ -48,10 +50,17 @@ impl<'a> Member<'a> {
             .index
             .zip(self.job.job.completions)
             .is_some_and(|(index, completions)| i64::from(index) >= i64::from(completions));
-        self.agent.is_some_and(|agent| !agent.was_suspended)
-            && !self.is_usable()
-            && !self.has_succeeded()
-            && !scaled_away
+        let took_part = match self.agent {
+            Some(agent) => !agent.was_suspended,
+            // It went while no controller was listening. A pod from before a suspension is older than the start.
+            None => {
+                self.pod.was_stopped_while_running()
+                    && (!self.exists || self.pod.phase != PodPhase::Live)
+                    && self.job.job.start_time.is_some_and(|start| start <= self.pod.created)
+            }
+        };
+        let was_surplus = self.pod.end.as_ref().is_some_and(|end| end.deleted_as_surplus);
+        took_part && !self.is_usable() && !self.has_succeeded() && !scaled_away && !was_surplus
     }
 
     /// When it was last heard, or else when agents began to be.

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | [`silence`] | Finds the pods that count as lost because their agents are not heard |
 //! | [`faults`] | Turns what agents report into failures, which open incidents like any other |
+//! | [`stalls`] | Finds, for those, the sets and Jobs that make no progress |
 //! | [`restart`] | Makes a restart one of processes where it can, and follows it to its end |
 //! | [`barrier`] | Says whether the processes of a restart may start |
 //! | [`orders`] | Tells each agent what the stored status means for it |
@@ -15,6 +16,7 @@ mod members;
 pub(super) mod orders;
 pub(super) mod restart;
 pub(super) mod silence;
+mod stalls;
 pub(super) mod waits;
 
 use jobset_api::{JobSet, SpecExtensions, StatusExtensions};

@@ -96,10 +96,17 @@ impl<'a> Orders<'a> {
 
         for slot in Reach::SET.slots(state) {
             let IndexJob::Current(job, _) = state.job_at(slot) else { continue };
-            let is_suspended = inputs.is_suspended() || job.is_suspended();
-            for member in members::of_slot(inputs, state, &counts, slot).filter(|member| member.exists) {
+            // Not the set's: if that is resumed before its Jobs are suspended, the pods stay.
+            let is_suspended = job.is_suspended();
+            let members = || members::of_slot(inputs, state, &counts, slot).filter(|member| member.exists);
+            let is_losing_a_pod = members().any(|member| member.is_lost() && member.process().is_some());
+            for member in members() {
                 let Some(agent) = member.agent else { continue };
-                let step = situation.step(inputs, state, &member, agent);
+                let mut step = situation.step(inputs, state, &member, agent);
+                // The Job controller replaces a pod that is still saving its checkpoint. Two must not have one rank.
+                if step == Step::Run && is_losing_a_pod && member.process().is_none() {
+                    step = Step::Hold;
+                }
                 if step == Step::Exit && (agent.is_connected || agent.told_to_exit.is_some()) {
                     let patience = i64::from(supervisor.stop_grace()) + EXIT_SECONDS;
                     let until = after(agent.told_to_exit.unwrap_or(inputs.now), patience);

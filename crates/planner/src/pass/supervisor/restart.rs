@@ -206,9 +206,19 @@ fn next<'a>(
         return Next::ReplaceJobs(lost);
     }
 
+    if let Some(time) = barrier.patient_until {
+        pending.set_timer(time);
+    }
     if is_stopping || barrier.awaits_jobs {
         let wait = if is_stopping { SupervisorWait::Stop } else { SupervisorWait::ReplacedJobs };
         pending.wait_for(Wait::Supervisor(wait));
+        return Next::Wait;
+    }
+    // A pod that is lost during the backoff is still part of this restart.
+    if let Some(due) =
+        reach.slots(state).map(|slot| state.ledger.due(slot)).max().filter(|due| inputs.now < *due)
+    {
+        pending.set_timer(due);
         return Next::Wait;
     }
     // A new process would take the place of the evidence, and the verdict may yet be to fail.

@@ -37,6 +37,7 @@ pub(crate) fn note_silence(
             agent.report.terminating.is_some() || agent.has_succeeded() || agent.told_to_exit.is_some();
         // One that has not been told to be heard this often is not late.
         if is_ending
+            || agent.was_killed(pod)
             || pod.phase != PodPhase::Live
             || !pod.has_running_container
             || 2 * agent.heartbeat() > limit

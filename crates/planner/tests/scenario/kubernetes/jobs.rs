@@ -60,9 +60,9 @@ impl JobController {
 
         let completions = job.spec["completions"].as_u64().unwrap_or(1);
         let is_failing = has_condition(job, "FailureTarget");
-        if is_failing || job.spec["suspend"] == true {
-            for pod in &active {
-                // The pods that a suspension stops are no failures.
+        for pod in &active {
+            if is_failing || job.spec["suspend"] == true || index_of(pod) >= completions {
+                // The pods that a suspension or scaling down stops are no failures.
                 if !is_failing {
                     untrack(server, pod);
                 }

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use jobset_engine::{AgentRef, Engine, Now};
 use jobset_memory_api::Object;
-use jobset_protocol::{Exit, Order, Process, Report, Step};
+use jobset_protocol::{Exit, Order, Process, Progress, Report, Step};
 
 use crate::play::NAMESPACE;
 
@@ -16,8 +16,10 @@ pub(super) struct Agent {
     pub pod: Arc<Object>,
     report: Report,
     order: Option<Order>,
-    /// `status.totalRestarts` when its process was ordered to run.
-    restarts_at_start: u64,
+    /// How many verdicts were stored when its process was ordered to run.
+    verdicts_at_start: u64,
+    /// It does not connect.
+    pub is_cut_off: bool,
     connection: Option<Connection>,
 }
 
@@ -32,7 +34,7 @@ struct Connection {
 impl Agent {
     pub(super) fn new(pod: Arc<Object>) -> Self {
         let report = Report { container: "main".into(), ..Report::default() };
-        Self { pod, report, order: None, restarts_at_start: 0, connection: None }
+        Self { pod, report, order: None, verdicts_at_start: 0, is_cut_off: false, connection: None }
     }
 
     pub(super) fn job(&self) -> String {
@@ -56,7 +58,11 @@ impl Agent {
         self.exit(1, time);
     }
 
-    fn exit(&mut self, code: u8, time: Timestamp) {
+    pub(super) fn set_progress(&mut self, progress: Progress) {
+        self.report.process.as_mut().unwrap().progress = progress;
+    }
+
+    pub(super) fn exit(&mut self, code: u8, time: Timestamp) {
         self.report.process.as_mut().unwrap().exit = Some(Exit { code, time, ..Exit::default() });
         self.report.busy = false;
     }
@@ -86,7 +92,7 @@ impl Agent {
             self.forget_connection();
         }
         let Some(link) = &mut self.connection else {
-            if !goes_wrong(2.0) {
+            if !goes_wrong(2.0) && !self.is_cut_off {
                 let (last_sent, uid) = (self.report.clone(), self.pod.uid.clone());
                 let id = engine.agent_connected(NAMESPACE, uid, last_sent.clone(), now);
                 self.connection = id.map(|id| Connection {
@@ -116,12 +122,12 @@ impl Agent {
     }
 
     /// Obeys its order. Returns the attempt of a process that it starts.
-    pub(super) fn work(&mut self, now: Timestamp, stored_restarts: u64, rng: &mut Rng) -> Option<u64> {
+    pub(super) fn work(&mut self, now: Timestamp, stored_verdicts: u64, rng: &mut Rng) -> Option<u64> {
         let Order { attempt, step, .. } = *self.order.as_ref()?;
         if let Some(own) = self.running() {
             if own < attempt || step == Step::Stop {
                 assert!(
-                    stored_restarts > self.restarts_at_start,
+                    stored_verdicts > self.verdicts_at_start,
                     "{} is stopped with no verdict stored",
                     self.pod.name
                 );
@@ -135,7 +141,7 @@ impl Agent {
         let is_new = self.report.process.as_ref().is_none_or(|process| process.attempt < attempt);
         (step == Step::Run && is_new).then(|| {
             self.report.process = Some(Process { attempt, ..Process::default() });
-            (self.report.busy, self.restarts_at_start) = (true, stored_restarts);
+            (self.report.busy, self.verdicts_at_start) = (true, stored_verdicts);
             attempt
         })
     }

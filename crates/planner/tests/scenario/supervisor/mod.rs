@@ -2,6 +2,7 @@
 //! leader changes, and each fault must still cost exactly what the rules say.
 
 mod agent;
+mod cases;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use fastrand::Rng;
 use jiff::SignedDuration;
 use jobset_memory_api::{Activity, Object, Propagation};
 use jobset_planner::AgentSetup;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::agent::Agent;
 use crate::kubernetes::{kubelet, set_condition};
@@ -33,7 +34,7 @@ struct Run {
 
 impl Run {
     fn new(seed: u64) -> Self {
-        let (mut case, mut rng) = (Case::new(), Rng::with_seed(seed));
+        let mut rng = Rng::with_seed(seed);
         let by_job = rng.bool();
         let action =
             if by_job { "RestartJob" } else { ["RestartJobSet", "RestartReplicatedJob"][rng.usize(..2)] };
@@ -45,9 +46,16 @@ impl Run {
             "supervisor": {"maxProcessRestartsInARow": rng.u8(1..5)},
             "failurePolicy": {"maxRestarts": 100, "backoff": {"maxSeconds": rng.u8(..3)}, "rules": rules},
             "job": {"backoffLimit": if rng.bool() { 0 } else { 100 }},
-            "pod": {"containers": [{"name": "main", "image": "trainer", "command": ["train"]}]},
         });
-        case.cluster.server.put(job_set(&["w=3x2"], spec).unwrap()).unwrap();
+        Self::of("w=3x2", spec, by_job, rng)
+    }
+
+    fn of(size: &str, edits: Value, by_job: bool, rng: Rng) -> Self {
+        let mut spec =
+            json!({"pod": {"containers": [{"name": "main", "image": "trainer", "command": ["train"]}]}});
+        json_patch::merge(&mut spec, &edits);
+        let mut case = Case::new();
+        case.cluster.server.put(job_set(&[size], spec).unwrap()).unwrap();
         let mut run = Self { case, rng, agents: BTreeMap::new(), by_job, trouble: 0.0 };
         run.change_leader();
         run
@@ -74,10 +82,12 @@ impl Run {
         }
         self.settle();
 
-        let restarts = self.case.status()["totalRestarts"].as_u64().unwrap_or(0);
+        let status = self.case.status();
+        let is_failing = status["incidents"][0]["state"] == "Failing" || status["terminalState"] == "Failed";
+        let verdicts = status["totalRestarts"].as_u64().unwrap_or(0) + u64::from(is_failing);
         for uid in self.agents.keys().cloned().collect::<Vec<_>>() {
             let (now, agent) = (self.case.cluster.server.now, self.agents.get_mut(&uid).unwrap());
-            if let Some(attempt) = agent.work(now, restarts, &mut self.rng) {
+            if let Some(attempt) = agent.work(now, verdicts, &mut self.rng) {
                 let started = &self.agents[&uid];
                 let is_older = |peer: &&Agent| peer.running().is_some_and(|other| other < attempt);
                 // Pods that are being replaced may overlap with new ones, as without a supervisor.
@@ -113,7 +123,9 @@ impl Run {
     /// An agent starts and ends with its container.
     fn follow_pods(&mut self) {
         let (now, cluster) = (self.case.cluster.now(), &mut self.case.cluster);
-        let running = cluster.server.list("Pod").filter(|pod| pod.status["phase"] == "Running");
+        let has_agent =
+            |pod: &&Arc<Object>| pod.status["containerStatuses"][0]["state"]["running"].is_object();
+        let running = cluster.server.list("Pod").filter(has_agent);
         let mut pods: BTreeMap<_, _> = running.map(|pod| (pod.uid.clone(), pod.clone())).collect();
         self.agents.retain(|uid, agent| {
             let runs = pods.remove(uid).is_some();

@@ -17,6 +17,8 @@ fn recent_exit<'a>(agent: &'a Agent, timeline: &Timeline) -> Option<&'a Exit> {
     let exit = &agent.exit.as_ref()?.exit;
     let is_recent = match timeline.opened_at {
         None => Some(agent.report.process.as_ref()?.attempt) >= agent.report.attempt,
+        // After a change of leader, the agent of the rank that failed first may be the last to connect.
+        Some(opened) if agent.unjudged_exit_at.is_some_and(|heard| heard >= opened) => true,
         Some(_) => timeline.first_failure.duration_since(exit.time) <= CLOCK_SKEW,
     };
     is_recent.then_some(exit)
@@ -31,7 +33,10 @@ pub(super) fn by_exit<'a>(inputs: &Inputs<'_>, pod: &'a Pod, timeline: &Timeline
 /// A pod that the Job controller puts in the place of such a pod does not make up for it: the peers of its
 /// process have yet to restart.
 pub(super) fn had_process(inputs: &Inputs<'_>, pod: &Pod) -> bool {
-    inputs.children.agent_of(pod).is_some_and(|agent| agent.report.process.is_some() && !agent.was_suspended)
+    match inputs.children.agent_of(pod) {
+        Some(agent) => agent.report.process.is_some() && !agent.was_suspended,
+        None => inputs.extensions.supervisor.is_some() && pod.was_stopped_while_running(),
+    }
 }
 
 pub(super) fn by_loss<'a>(inputs: &Inputs<'_>, pod: &'a Pod, timeline: &Timeline) -> Option<Suspect<'a>> {

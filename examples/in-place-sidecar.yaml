@@ -25,7 +25,7 @@ spec:
             restartPolicy: Never
             initContainers:
             - name: agent
-              image: localhost/jobset-rs:0.1.0
+              image: localhost/jobset-rs:0.2.0
               command: [/in-place-restart-agent]
               restartPolicy: Always
               restartPolicyRules:

@@ -28,7 +28,7 @@ spec:
             - {name: agent, emptyDir: {}}
             initContainers:
             - name: agent
-              image: localhost/jobset-rs:0.1.0
+              image: localhost/jobset-rs:0.2.0
               command: [/in-place-restart-agent, install, /agent]
               volumeMounts:
               - {name: agent, mountPath: /agent}

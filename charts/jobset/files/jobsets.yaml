@@ -322,7 +322,7 @@ spec:
                 description: >-
                   The controller that runs this set, as a domain-prefixed path. Any value other
                   than `jobset.sigs.k8s.io/jobset-controller` makes this controller leave the set
-                  alone.
+                  alone, except to delete it after `ttlSecondsAfterFinished`.
                 type: string
               network:
                 description: How pods find each other by name.
@@ -5065,7 +5065,9 @@ spec:
                       description: The Job of the pod at fault, or else the one that failed first.
                       type: string
                     message:
-                      description: The Job's message, with its failed pod indexes if it has any.
+                      description: >-
+                        The Job's message, with its failed pod indexes and the number of Jobs that
+                        failed after it, if any.
                       type: string
                     node:
                       description: The node that the pod was on.
@@ -5158,7 +5160,9 @@ spec:
                               description: The Job of the pod at fault, or else the one that failed first.
                               type: string
                             message:
-                              description: The Job's message, with its failed pod indexes if it has any.
+                              description: >-
+                                The Job's message, with its failed pod indexes and the number of Jobs that
+                                failed after it, if any.
                               type: string
                             node:
                               description: The node that the pod was on.

@@ -2,11 +2,11 @@
 {{ default .Chart.Name .Values.nameOverride | trunc 63 | trimSuffix "-" }}
 {{- end }}
 
-{{/* The prefix of object names, short enough for "-metrics-service" to fit in a Service's name. */}}
+{{/* The prefix of object names, short enough for the longest suffix to fit in a Service's name. */}}
 {{- define "jobset.prefix" -}}
 {{- $name := include "jobset.name" . }}
 {{- $prefix := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) }}
-{{- default $prefix .Values.fullnameOverride | trunc 47 | trimSuffix "-" }}
+{{- default $prefix .Values.fullnameOverride | trunc (ternary 28 47 (eq (toString .Values.manifestNames) "true")) | trimSuffix "-" }}
 {{- end }}
 
 {{/*

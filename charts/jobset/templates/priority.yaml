@@ -1,6 +1,6 @@
 {{- $controller := .Values.controller }}
 {{- /* Only false turns it off: after `helm upgrade --reuse-values`, a new value is absent. */}}
-{{- if and (hasPrefix "system-" $controller.priorityClassName) (ne (toString $controller.priorityQuota) "false") }}
+{{- if and (hasPrefix "system-" (default "" $controller.priorityClassName)) (ne (toString $controller.priorityQuota) "false") }}
 ---
 # GKE admits pods of a system priority class only in a namespace that has a quota for them.
 apiVersion: v1

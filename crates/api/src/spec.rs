@@ -52,7 +52,8 @@ pub struct JobSetSpec {
     #[garde(dive)]
     pub coordinator: Option<Coordinator>,
     /// The controller that runs this set, as a domain-prefixed path. Any value other than
-    /// `jobset.sigs.k8s.io/jobset-controller` makes this controller leave the set alone.
+    /// `jobset.sigs.k8s.io/jobset-controller` makes this controller leave the set alone,
+    /// except to delete it after `ttlSecondsAfterFinished`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[garde(length(max = 63), inner(custom(written_as(Syntax::DomainPath))))]
     #[schemars(transform = unbounded)]

@@ -95,7 +95,7 @@ pub(crate) fn explain(error: kube::Error) -> anyhow::Error {
     match error {
         kube::Error::Api(status) => anyhow!("{}", status.message),
         kube::Error::Service(_) | kube::Error::HyperError(_) => {
-            anyhow!("cannot reach the cluster: {}", anyhow::Error::new(error).root_cause())
+            anyhow!("cannot reach the cluster or its proxy: {}", anyhow::Error::new(error).root_cause())
         }
         other => anyhow!("{other}"),
     }

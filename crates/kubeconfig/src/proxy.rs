@@ -41,6 +41,11 @@ impl Proxy {
             }
             (None, _) => return Ok(None),
         };
+        // As for kubectl, the host begins after the last `@`, so a password may have one.
+        let url = match url.rsplit_once('@') {
+            Some((user, host)) => format!("{}@{host}", user.replace('@', "%40")),
+            None => url,
+        };
         let proxy = Matcher::builder().all(url).build().intercept(server);
         let proxy =
             proxy.filter(|it| matches!(it.uri().scheme_str(), Some("http" | "https" | "socks5" | "socks5h")));
@@ -147,6 +152,11 @@ mod tests {
         let variables = [("HTTPS_PROXY", "http://other"), ("NO_PROXY", "*")];
         let choose = |url| chosen("https://127.0.0.1:6443", Some(url), &variables);
         assert_eq!(choose("socks5://me:secret@p:1080").unwrap(), "socks5://p:1080/");
+        let password = |url: &str| {
+            let proxy = Proxy::choose(&"https://api".parse().unwrap(), Some(url.into()), |_| None);
+            proxy.unwrap().unwrap().0.basic_auth().unwrap().clone()
+        };
+        assert_eq!(password("http://me:s3cr@t@p"), password("http://me:s3cr%40t@p"));
         for url in ["ftp://me:secret@p", "socks4://p"] {
             assert_eq!(choose(url).unwrap_err(), "proxy-url: must be an http, https or socks5 URL");
         }

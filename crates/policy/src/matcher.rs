@@ -139,11 +139,17 @@ impl Matcher {
 }
 
 fn filter_items(rule: &Rule) -> usize {
-    let codes = rule.on_exit_codes.as_ref().map_or(0, |filter| filter.values.len());
-    1 + codes
-        + rule.target_replicated_jobs.len()
-        + rule.on_job_failure_reasons.len()
-        + rule.on_pod_failure_reasons.len()
+    let Rule {
+        name: _,
+        action: _,
+        on_job_failure_message_patterns: _,
+        target_replicated_jobs,
+        on_job_failure_reasons,
+        on_pod_failure_reasons,
+        on_exit_codes,
+    } = rule;
+    let codes = on_exit_codes.as_ref().map_or(0, |filter| filter.values.len());
+    1 + codes + target_replicated_jobs.len() + on_job_failure_reasons.len() + on_pod_failure_reasons.len()
 }
 
 /// Of all that a rule can see. Failures that differ only in names and times share a result.

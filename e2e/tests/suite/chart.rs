@@ -35,6 +35,13 @@ async fn it_lints_and_has_the_version_of_the_binaries() {
 }
 
 #[tokio::test]
+async fn an_empty_priority_class_and_a_long_name_render() {
+    let values = "controller.priorityClassName=null,manifestNames=true";
+    let all = render(&"a".repeat(50), values).await;
+    assert_eq!(all.iter().filter(|it| it["kind"] == "Service").map(|it| it.name().len()).max(), Some(63));
+}
+
+#[tokio::test]
 async fn bad_values_are_refused_by_name() {
     for (values, expected) in [
         ("controller.replica=2", "replica"),

@@ -39,7 +39,14 @@ impl Driver {
         let reporter = Reporter::new(context.metrics.clone(), recorder);
         let state = Mutex::new(State { engine: Engine::new(config), reporter });
         let demands = Watch::ON_DEMAND.iter().map(|watch| (*watch, Notify::new())).collect();
-        Self { context, demands, orders: Orders::default(), origin: Instant::now(), state, stirred: Notify::new() }
+        Self {
+            context,
+            demands,
+            orders: Orders::default(),
+            origin: Instant::now(),
+            state,
+            stirred: Notify::new(),
+        }
     }
 
     pub(super) fn observe<T: View>(self: &Arc<Self>, event: WatchEvent<Decoded<T>>) {

@@ -39,7 +39,8 @@ impl Cache {
                 let mended = slot.unreadable.take().map(|_| Change::Spec);
                 // The watch was behind at the takeover, and the last leader may have run this set to its end.
                 let created = set.base.metadata.creation_timestamp.as_ref().map(|time| time.0);
-                if slot.tracker.set().is_none() && created.is_some() && created < self.cluster.leading_since() {
+                if slot.tracker.set().is_none() && created.is_some() && created < self.cluster.leading_since()
+                {
                     slot.tracker.take_over();
                 }
                 let change = slot.tracker.observe_extended_set(set).max(mended);

@@ -48,10 +48,21 @@ pub(super) fn check(subject: &Subject, policy: &Located<FailurePolicy>, findings
 }
 
 fn check_filters(subject: &Subject, rule: &Rule, path: &FieldPath, findings: &mut Findings) {
-    for (at, reason) in rule.on_job_failure_reasons.iter().enumerate() {
+    // In full, so that a new filter is not forgotten here. Patterns are checked above, exit codes by
+    // garde, and pod reasons in `advice`.
+    let Rule {
+        name: _,
+        action: _,
+        on_job_failure_message_patterns: _,
+        on_pod_failure_reasons: _,
+        on_exit_codes: _,
+        on_job_failure_reasons,
+        target_replicated_jobs,
+    } = rule;
+    for (at, reason) in on_job_failure_reasons.iter().enumerate() {
         findings.not_among(path.field("onJobFailureReasons").index(at), reason, JOB_FAILURE_REASONS);
     }
-    for (at, name) in rule.target_replicated_jobs.iter().enumerate() {
+    for (at, name) in target_replicated_jobs.iter().enumerate() {
         subject.expect_replicated_job(name, path.field("targetReplicatedJobs").index(at), findings);
     }
 }

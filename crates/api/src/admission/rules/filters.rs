@@ -17,9 +17,18 @@ pub(super) struct Filters<'a> {
 
 impl<'a> Filters<'a> {
     pub(super) fn of(rule: &'a Rule, named: &'a [FailureReason]) -> Self {
+        let Rule {
+            name: _,
+            action: _,
+            target_replicated_jobs,
+            on_job_failure_reasons,
+            on_job_failure_message_patterns,
+            on_pod_failure_reasons,
+            on_exit_codes,
+        } = rule;
         let set = |list: &'a [String]| list.iter().map(String::as_str).collect::<HashSet<_>>();
         let (mut patterns, mut pod_reasons) =
-            (set(&rule.on_job_failure_message_patterns), set(&rule.on_pod_failure_reasons));
+            (set(on_job_failure_message_patterns), set(on_pod_failure_reasons));
         if patterns.contains("") || patterns.contains(".*") {
             patterns.clear();
         }
@@ -30,12 +39,11 @@ impl<'a> Filters<'a> {
         }
         Self {
             rule,
-            targets: set(&rule.target_replicated_jobs),
-            job_reasons: set(&rule.on_job_failure_reasons),
+            targets: set(target_replicated_jobs),
+            job_reasons: set(on_job_failure_reasons),
             patterns,
             pod_reasons,
-            exit_codes: rule
-                .on_exit_codes
+            exit_codes: on_exit_codes
                 .as_ref()
                 .map(|filter| (filter, filter.values.iter().copied().collect())),
         }

@@ -87,7 +87,8 @@ mod tests {
             4096
         );
         drop(held);
-        assert_eq!((strangers.0.lock().total, strangers.0.lock().by_address.len()), (0, 0));
+        let counts = strangers.0.lock();
+        assert_eq!((counts.total, counts.by_address.len()), (0, 0));
     }
 
     #[test]

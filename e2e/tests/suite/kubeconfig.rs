@@ -205,7 +205,7 @@ async fn an_expired_oidc_token_is_renewed_once_or_the_reason_is_given() {
 async fn a_client_certificate_that_cannot_be_used_is_named() {
     let (bed, mut kubeconfig) = idle_bed().await;
     let key = rcgen::KeyPair::generate().unwrap().serialize_pem();
-    let version_1 = std::fs::read_to_string(repo_path("e2e/fixtures/x509-v1.crt")).unwrap();
+    let version_1 = std::fs::read_to_string(repo_path("e2e/tests/suite/x509-v1.crt")).unwrap();
     let of_another_key = rcgen::generate_simple_self_signed(["me".into()]).unwrap().cert.pem();
     for (certificate, expected) in
         [(version_1, "X.509 v1"), (of_another_key, "must belong to the certificate")]

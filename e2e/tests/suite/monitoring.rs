@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jobset_e2e::{
-    ADMIN_USER, Bed, Controller, ControllerOptions, Fate, Fault, Mishap, Object, Process, Proxy, ScratchDir,
-    Setup, eventually, free_port, repo_path, tool, yaml,
+    ADMIN_USER, Bed, Call, Controller, ControllerOptions, Fate, Fault, Mishap, Object, Process, Proxy,
+    ScratchDir, Setup, eventually, free_port, repo_path, tool, yaml,
 };
 use serde_json::{Value, json};
 
@@ -155,6 +155,8 @@ async fn each_alert_fires_for_its_fault_and_not_without() {
         fired.extend(expected);
     };
     let idle = || 0;
+    // Scrapes are let through, since each needs a review of its token now and then.
+    let is_write = |call: &Call| call.is_change() && !call.resource().ends_with("reviews");
     expect(&["JobSetControllerDown"], &idle).await;
 
     proxy.script(|call| (call.resource() == "pods").then_some(Fault::Before(Mishap::Status(403))));
@@ -165,13 +167,13 @@ async fn each_alert_fires_for_its_fault_and_not_without() {
     prometheus.until_data("jobset_leader == 1").await;
     expect(&[], &idle).await;
 
-    proxy.script(|call| call.is_change().then_some(Fault::Before(Mishap::Status(500))));
+    proxy.script(move |call| is_write(call).then_some(Fault::Before(Mishap::Status(500))));
     // A set's retries grow rarer, so new sets keep the errors coming.
     let now_and_then = || usize::from(rand::random_ratio(1, 5));
     expect(&["JobSetApiErrors", "JobSetReconcileErrors"], &now_and_then).await;
 
     // More sets than there are workers, each held up by a slow API server.
-    proxy.script(|call| call.is_change().then_some(Fault::Delay(Duration::from_secs(8))));
+    proxy.script(move |call| is_write(call).then_some(Fault::Delay(Duration::from_secs(8))));
     for number in 0..20 {
         bed.create(&set(&format!("slow-{number}"), 0)).await;
     }

@@ -75,6 +75,9 @@ pub(super) fn plan(
     let by_index = target.is_some_and(|target| target.named_indexes.is_some());
     let (sweeps, (ledger, _)) = (set.sweeps()?, set.ledger());
     let (mut draft, mut warnings, mut retried) = (copy(set, name), Vec::new(), Vec::new());
+    let targets = &set.json["spec"]["successPolicy"]["targetReplicatedJobs"];
+    let targets = targets.as_array().map_or(&[][..], Vec::as_slice);
+    let mut a_target_runs = targets.is_empty();
     for (position, (replicated_job, accounts)) in
         set.typed.base.spec.replicated_jobs.iter().zip(&ledger.entries).enumerate()
     {
@@ -87,6 +90,7 @@ pub(super) fn plan(
         };
         let unfinished: IndexSet = accounts.indexes(IndexState::Open).collect();
         let to_run = if chosen.is_empty() { &unfinished } else { &chosen };
+        a_target_runs |= !to_run.is_empty() && targets.iter().any(|target| *target == replicated_job.name);
         if !chosen.is_empty() {
             retried.push(position);
             if !unfinished.is_empty() && !by_index {
@@ -98,6 +102,10 @@ pub(super) fn plan(
         }
         let is_sweep = sweeps.iter().any(|sweep| sweep.replicated_job == replicated_job.name);
         if is_sweep || to_run.len() < accounts.replicas() as usize {
+            ensure!(
+                set.json["spec"]["failurePolicy"]["restartStrategy"] != "InPlaceRestart",
+                "the workers of a set with InPlaceRestart cannot run without each other; apply its manifest under a new name"
+            );
             draft.sweep(&replicated_job.name, |sweep| {
                 remove(sweep, "", &["indexes", "cancelledIndexes", "retries"]);
                 // `indexes` cannot be empty, and fewer replicas would change the others' global indexes.
@@ -115,6 +123,11 @@ pub(super) fn plan(
         "{}; name others with --job REPLICATED_JOB/INDEXES",
         nothing_to_retry(set, target)
     );
+    // Otherwise the new set would succeed at once, by the targets that the old one has completed.
+    if !a_target_runs {
+        let names: Vec<_> = retried.iter().map(|at| &set.typed.base.spec.replicated_jobs[*at].name).collect();
+        draft.0["spec"]["successPolicy"] = json!({"operator": "All", "targetReplicatedJobs": names});
+    }
     for image in images {
         replace_image(&mut draft, &retried, image)?;
     }

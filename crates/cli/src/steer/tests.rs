@@ -179,3 +179,19 @@ fn a_rerun_has_the_failed_indexes_and_what_never_ran_and_nothing_of_the_old_run(
         ["s-retry1", "s-retry2", "a-retry-retry1"]
     );
 }
+
+#[test]
+fn a_rerun_cannot_succeed_by_targets_that_it_does_not_run() {
+    for (before, after) in [("prepare", "shards"), ("merge", "merge")] {
+        let old =
+            set(json!({"spec": {"successPolicy": {"operator": "All", "targetReplicatedJobs": [before]}}}));
+        let new = rerun::plan(&old, "x", None, &[]).unwrap().manifest;
+        assert_eq!(new["spec"]["successPolicy"]["targetReplicatedJobs"], json!([after]));
+    }
+}
+
+#[test]
+fn a_part_of_an_in_place_set_cannot_be_run_again() {
+    let old = set(json!({"spec": {"failurePolicy": {"restartStrategy": "InPlaceRestart"}}}));
+    assert!(rerun::plan(&old, "x", None, &[]).err().unwrap().to_string().contains("under a new name"));
+}

@@ -73,6 +73,8 @@ pub(super) fn job_updates<'a>(
             JobUpdate::Replace
         } else if let Some(pods) = size
             && (job.parallelism, job.completions) != (size, size)
+            // Kueue's partial admission lowers the size as it resumes the Job.
+            && (job.is_suspended() || !replicated_job.queued_by_job)
         {
             JobUpdate::Scale { pods, adds_pods: !job.is_suspended() && size > job.parallelism }
         } else if replicated_job.queued_by_job {

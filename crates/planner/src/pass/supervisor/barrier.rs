@@ -86,7 +86,7 @@ impl<'a> View<'_, 'a> {
         replaced: &HashSet<Slot>,
         blockers: &[Option<Blocker<'_>>],
     ) -> Barrier<'a> {
-        let mut barrier = Barrier::default();
+        let (mut barrier, mut may_wait_for_us) = (Barrier::default(), false);
         for slot in reach.slots(self.state).filter(|slot| self.state.is_open(*slot)) {
             let is_replaced = replaced.contains(&slot);
             // A new Job that goes wrong has a failure of its own, or the restart could go on for ever.
@@ -115,14 +115,17 @@ impl<'a> View<'_, 'a> {
                     None => {}
                 }
             }
-            barrier.awaits_jobs |= is_replaced
-                && match self.state.job_at(slot) {
-                    IndexJob::Current(_, job) => arrived < job.job.width(),
-                    // The new Job may depend on the readiness of processes that wait here.
-                    IndexJob::None => blockers[slot.entry].is_none(),
-                    IndexJob::Stale(_) => true,
-                };
+            match is_replaced.then(|| self.state.job_at(slot)) {
+                // It is in Kueue's queue, and the processes that wait here may hold the quota.
+                Some(IndexJob::Current(job, _)) if job.is_suspended() => may_wait_for_us = true,
+                Some(IndexJob::Current(_, job)) => barrier.awaits_jobs |= arrived < job.job.width(),
+                // It may depend on their readiness, and other new Jobs may be in a gang with it.
+                Some(IndexJob::None) if blockers[slot.entry].is_some() => may_wait_for_us = true,
+                Some(IndexJob::None | IndexJob::Stale(_)) => barrier.awaits_jobs = true,
+                None => {}
+            }
         }
+        barrier.awaits_jobs &= !may_wait_for_us;
         barrier
     }
 }

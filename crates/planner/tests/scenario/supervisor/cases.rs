@@ -214,3 +214,25 @@ fn an_agent_that_is_killed_beside_another_container_is_a_failure() {
         (&json!("OOMKilled"), vec![1, 1])
     );
 }
+
+#[test]
+fn processes_that_hold_kueues_quota_do_not_wait_for_a_job_in_its_queue() {
+    let mut run = Run::start("w=2", "w: {template: {metadata: {labels: {kueue.x-k8s.io/queue-name: q}}}}");
+    run.step("patch job w-0 {spec: {suspend: false}}");
+    run.step("patch job w-1 {spec: {suspend: false}}");
+    run.wait(3);
+    run.step("evict w-0-0 PreemptionByScheduler");
+    run.wait(10);
+    assert_eq!(run.attempts(), [1]);
+}
+
+#[test]
+fn a_process_that_one_new_job_depends_on_waits_for_no_other() {
+    let mut run = Run::start("store=1 lead=1 work=1", "work: {dependsOn: [{name: store, status: Ready}]}");
+    run.step("patch pod store-0-0 {status: {conditions: [{type: Ready, status: 'False'}]}}");
+    // As a gang scheduler holds lead until work is there.
+    run.step("kubelets hold");
+    run.step("evict lead-0-0,work-0-0 PreemptionByScheduler");
+    run.wait(10);
+    assert_eq!(run.attempts(), [1]);
+}

@@ -50,12 +50,12 @@ impl Run {
         Self::of("w=3x2", spec, by_job, rng)
     }
 
-    fn of(size: &str, edits: Value, by_job: bool, rng: Rng) -> Self {
+    fn of(sizes: &str, edits: Value, by_job: bool, rng: Rng) -> Self {
         let mut spec =
             json!({"pod": {"containers": [{"name": "main", "image": "trainer", "command": ["train"]}]}});
         json_patch::merge(&mut spec, &edits);
         let mut case = Case::new();
-        case.cluster.server.put(job_set(&[size], spec).unwrap()).unwrap();
+        case.cluster.server.put(job_set(&sizes.split(' ').collect::<Vec<_>>(), spec).unwrap()).unwrap();
         let mut run = Self { case, rng, agents: BTreeMap::new(), by_job, trouble: 0.0 };
         run.change_leader();
         run

@@ -40,8 +40,8 @@ impl Ending {
         .await;
         let mut statuses: Vec<_> = versions.iter().map(|change| status_of(&change.object)).collect();
         let (mut last, wanted) = (statuses.pop().unwrap(), self.status());
-        // A kubelet that is short of disk may remove the container before it has reported its exit.
-        if matches!(self, Self::NodePressure) && last[3].is_null() {
+        // A kubelet that evicts a pod may report the pod's end without the container's.
+        if matches!(self, Self::NodePressure | Self::OwnStorage) && last[3].is_null() {
             last[3] = wanted[3].clone();
         }
         assert_eq!(last, wanted, "{self:?}");

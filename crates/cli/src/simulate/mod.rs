@@ -137,5 +137,11 @@ fn prepare(mut manifest: Value) -> anyhow::Result<(ExtendedJobSet, Vec<String>)>
     if spec.index_policies.iter_mut().filter_map(|policy| policy.max_active.take()).count() > 0 {
         notes.push("They all run at once here, whatever maxActive says.".into());
     }
+    // The policy decides what restarts, and the supervisor only how.
+    if whole.spec.supervisor.take().is_some() {
+        notes.push(
+            "Its restarts replace Jobs here, where the supervisor would restart only processes.".into(),
+        );
+    }
     Ok((whole, notes))
 }

@@ -70,3 +70,5 @@ pub const TEMPLATE_PARTS: &str = "jobset-rs/template-parts";
 pub const WAS_READY: &str = "jobset-rs/was-ready";
 /// On a pod that `failedPodsHistoryLimit` keeps, the label that holds its set's UID.
 pub const KEPT_FOR: &str = "jobset-rs/kept-for";
+/// On a PodGroup of coscheduling: the UID of the newest pod for which the scheduler was made to try again.
+pub const WOKEN_FOR: &str = "jobset-rs/woken-for";

@@ -74,7 +74,8 @@ fn draw_verdicts(verdicts: &[Verdict]) -> String {
     let Some(last) = verdicts.last() else { return String::new() };
     let failed = job_list(verdicts.iter().map(|verdict| &verdict.job));
     // The usual message only repeats the reason.
-    let message = if last.message == BACKOFF_MESSAGE { String::new() } else { format!(": {}", last.message) };
+    let message =
+        if last.message.starts_with(BACKOFF_MESSAGE) { String::new() } else { format!(": {}", last.message) };
     let mut text = fact("Fails:", &format!("{failed} ({}{message})", last.reason));
     if let Some(cause) = &last.cause {
         text += &fact("Cause:", cause);

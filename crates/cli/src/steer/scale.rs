@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 use clap::{ArgGroup, ValueHint, value_parser};
-use jobset_api::MAX_JOBS;
+use jobset_api::{MAX_JOBS, keys};
+use kube::ResourceExt;
 use serde_json::json;
 
 use super::edit::{Change, edit, warn_if_managed_elsewhere};
@@ -84,6 +85,9 @@ fn grow(
         added == 0 || sweep.indexes.is_none(),
         "`{name}` runs only the `indexes` that it was created with, so a new one would never run"
     );
+    if added > 0 && set.labels().contains_key(keys::KUEUE_QUEUE_NAME) {
+        change.warnings.push("Kueue stops the running Jobs, and queues the set again at its new size".into());
+    }
     let parameters = match rows {
         Some(rows) if rows.len() == replicas => {
             let edited = (0..).zip(sweep.parameters.iter().zip(rows)).filter(|(_, (old, new))| old != new);

@@ -195,3 +195,10 @@ fn a_part_of_an_in_place_set_cannot_be_run_again() {
     let old = set(json!({"spec": {"failurePolicy": {"restartStrategy": "InPlaceRestart"}}}));
     assert!(rerun::plan(&old, "x", None, &[]).err().unwrap().to_string().contains("under a new name"));
 }
+
+#[test]
+fn growing_a_set_that_kueue_admits_whole_is_warned_of() {
+    let queued = set(json!({"metadata": {"labels": {keys::KUEUE_QUEUE_NAME: "q"}}}));
+    let warnings = |set| decide(set, "scale s --job merge --replicas 2", None).unwrap().warnings;
+    assert!(warnings(&queued)[0].starts_with("Kueue stops") && warnings(&set(json!({}))).is_empty());
+}

@@ -10,6 +10,9 @@ use serde_json::{Map, Value, json};
 use super::{GangLink, JobBuilder, items, object};
 use crate::JobRef;
 
+/// The server refuses a Job whose annotations pass 256 KiB, and the user's own need room too.
+const MAX_PARTS_BYTES: usize = 64 << 10;
+
 /// A Job to resume.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -52,7 +55,7 @@ fn is_protected(key: &str) -> bool {
 }
 
 /// What a pod template contributes, for the Job's annotation: the keys of its maps and the items of
-/// its lists. `None` if that is nothing.
+/// its lists. `None` if that is nothing, or too much, in which case a resume only adds to the Job.
 pub(super) fn parts(pod: &Value) -> Option<String> {
     let keys = MAPS.map(|[parent, map]| {
         (map, pod[parent][map].as_object().into_iter().flatten().map(|(key, _)| json!(key)).collect())
@@ -64,7 +67,7 @@ pub(super) fn parts(pod: &Value) -> Option<String> {
         .filter(|(_, values): &(_, Vec<Value>)| !values.is_empty())
         .map(|(name, values)| (name.to_owned(), values.into()))
         .collect();
-    (!parts.is_empty()).then(|| Value::Object(parts).to_string())
+    (!parts.is_empty()).then(|| Value::Object(parts).to_string()).filter(|text| text.len() <= MAX_PARTS_BYTES)
 }
 
 /// An item of a list in the form that the server stores, which has no empty strings.
@@ -143,5 +146,16 @@ fn copy_resources(pod: &mut Map<String, Value>, wanted: &Value) {
                 resources.insert(field.into(), source["resources"][field].clone());
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_list_is_not_copied_into_the_annotation() {
+        let with = |count| parts(&json!({"spec": {"tolerations": vec![json!({"key": "a"}); count]}}));
+        assert_eq!((with(1), with(30_000)), (Some(r#"{"tolerations":[{"key":"a"}]}"#.into()), None));
     }
 }

@@ -27,6 +27,8 @@ pub struct GangObject {
     pub(crate) spec: Value,
     /// Why its scheduler has not placed it, in the scheduler's words.
     pub(crate) unplaced: Option<String>,
+    /// Its annotation `jobset-rs/woken-for`.
+    pub(crate) woken_for: Option<String>,
 }
 
 /// A [`GangObject`] of the kind that `K` stands for, for drivers that tell watches apart by type.
@@ -72,6 +74,7 @@ impl<'de> Deserialize<'de> for Child<GangObject> {
             version: meta.version(),
             terminating: meta.deletion_timestamp.is_some(),
             unwatched: meta.labels.set_name.is_none(),
+            woken_for: meta.annotations.woken_for.clone(),
             spec,
             unplaced: status.unplaced(),
         };

@@ -68,6 +68,8 @@ pub(super) struct Owner {
 /// The labels or annotations that matter. Serde needs literals here; `keys` has the same names.
 #[derive(Default, Deserialize)]
 pub(super) struct Keys {
+    #[serde(rename = "jobset-rs/woken-for")]
+    pub(super) woken_for: Option<String>,
     #[serde(rename = "jobset.sigs.k8s.io/jobset-name")]
     pub(super) set_name: Option<String>,
     #[serde(rename = "jobset.sigs.k8s.io/jobset-uid")]

@@ -55,8 +55,12 @@ async fn measure(rig: &Rig<'_>, name: &str, jobs: u32) -> Costs {
     let (memory, count) = (rig.peak_memory(), pods.len());
     let ((started, mut starts), (crash, crashes)) = (mpsc::unbounded_channel(), watch::channel(()));
     let mut tasks = JoinSet::new();
-    for (source, (pod, token)) in (1..).zip(pods) {
-        let (peer, first) = Peer::greet(&pod, source, 1, &token).await.unwrap();
+    let greet = async |(source, (pod, token)): (u16, (Value, String))| {
+        (source, Peer::greet(&pod, source, 1, &token).await.unwrap())
+    };
+    // Many at a time, as real ones connect, since each waits for a pass over the whole set.
+    let mut greeted = stream::iter((1..).zip(pods)).map(greet).buffer_unordered(250);
+    while let Some((source, (peer, first))) = greeted.next().await {
         tasks.spawn(agent(peer, first, (source == 1).then(|| crashes.clone()), started.clone()));
     }
     let mut until_all_run = async || {

@@ -141,6 +141,9 @@ fn a_sweep_grows_while_no_job_would_be_renumbered() {
     assert_updates(STEERED, &[("B.replicas = 4", "Invalid spec.sweeps[0].parameters")]);
     assert_updates(&format!("{SWEEP}; {FINISHED}"), &[("B.replicas = 4", "Forbidden B.replicas")]);
     assert_updates(&format!("{SWEEP}; {IN_PLACE}"), &[("B.replicas = 4", "Forbidden B.replicas")]);
+    let gangs = "spec.scheduling.replicatedJobs = [{targetReplicatedJobs: [a]}, {targetReplicatedJobs: [b], job: {}}]";
+    assert_updates(&format!("{SWEEP}; {gangs}"), &[("B.replicas = 4", "Forbidden B.replicas")]);
+    assert_updates(&format!("{SWEEP}; {gangs}; spec.suspend = true"), &[("B.replicas = 4", "")]);
 
     let merge = "B.dependsOn = [{name: a, status: Complete}]";
     for (state, expected) in [

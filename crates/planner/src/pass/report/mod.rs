@@ -95,6 +95,13 @@ fn update_conditions(inputs: &Inputs<'_>, state: &SetState<'_>, draft: &mut Draf
     draft.ensure_condition(SUSPENDED, false, "ResumeJobs", "The set is resumed");
     if all_ready && draft.is_true(RESTARTING) {
         draft.set_condition(RESTARTING, false, "JobsReady", "All Jobs are ready again");
+    } else if draft.is_true(RESTARTING) && only_waits_for_kueue(inputs, state, draft) {
+        draft.set_condition(
+            RESTARTING,
+            false,
+            "JobsReady",
+            "All Jobs that Kueue has admitted are ready again",
+        );
     }
     if inputs.set.spec.starts_in_order() {
         let done = (0..state.replicated_jobs.len()).all(|position| order::has_started(state, position));
@@ -105,6 +112,17 @@ fn update_conditions(inputs: &Inputs<'_>, state: &SetState<'_>, draft: &mut Draf
         draft.ensure_condition(STARTUP_IN_PROGRESS, !done, "InOrderStartupPolicyInProgress", in_progress);
         draft.ensure_condition(STARTUP_COMPLETED, done, "InOrderStartupPolicyCompleted", completed);
     }
+}
+
+/// Under a quota below `maxActive`, some Jobs are in the queue until the sweep is almost over.
+fn only_waits_for_kueue(inputs: &Inputs<'_>, state: &SetState<'_>, draft: &Draft) -> bool {
+    let queued = || state.replicated_jobs.iter().filter(|replicated_job| replicated_job.queued_by_job);
+    let in_queue: u64 = queued().map(|replicated_job| u64::from(replicated_job.counts.suspended)).sum();
+    queued().any(|replicated_job| replicated_job.counts.ready > 0)
+        && u64::from(state.unready()) <= in_queue
+        && state.stale.is_empty()
+        && draft.extensions.incidents.is_empty()
+        && !supervisor::is_restarting(inputs, state, &draft.extensions)
 }
 
 fn unfinished_phase(

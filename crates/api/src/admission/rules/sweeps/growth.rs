@@ -22,6 +22,8 @@ pub(in crate::admission) struct Growth {
     sweeps: BTreeMap<String, bool>,
     /// The position and name of the last replicated Job that may have Jobs.
     last_started: Option<(usize, String)>,
+    /// The replicated Jobs that have a gang for each Job, unless the set is suspended.
+    with_live_gangs: HashSet<String>,
     finished: bool,
     in_place: bool,
 }
@@ -32,7 +34,13 @@ impl Growth {
         for (_, sweep) in items(&sweeps_in_force(set)) {
             sweeps.insert(text(&sweep["replicatedJob"]).to_owned(), !sweep["indexes"].is_null());
         }
+        let groups = items(&old["spec"]["scheduling"]["replicatedJobs"]).map(|(_, item)| item);
+        let with_live_gangs = groups
+            .filter(|item| !item["job"].is_null() && old["spec"]["suspend"] != true)
+            .map(|item| text(&item["targetReplicatedJobs"][0]).to_owned())
+            .collect();
         Self {
+            with_live_gangs,
             last_started: if sweeps.is_empty() { None } else { last_started(old) },
             sweeps,
             finished: has_finished(old),
@@ -70,6 +78,13 @@ impl Growth {
                 path,
                 Forbidden,
                 "cannot grow with InPlaceRestart, whose workers all start together",
+            );
+        } else if self.with_live_gangs.contains(text(&job["name"])) {
+            // A Workload's list of groups is fixed, and it cannot be made again under running pods.
+            findings.deny(
+                path,
+                Forbidden,
+                "can grow only while the JobSet is suspended, since each Job is a gang",
             );
         } else if let Some((last, name)) = &self.last_started
             && *last > position

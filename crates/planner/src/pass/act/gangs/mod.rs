@@ -3,6 +3,7 @@
 mod objects;
 mod readiness;
 mod size;
+mod unplaced;
 
 use jobset_api::gang::{self, Group, TooManyGroups};
 
@@ -77,11 +78,14 @@ pub(super) fn maintain<'a>(
     let sized = size::of_groups(inputs, state, &gangs.groups);
     let in_place = objects::bring_in_line(inputs, &wanted(inputs.set, &sized), requests, pending);
     let linked = readiness::replace_unlinked_jobs(state, &gangs.groups, requests);
-    for (position, SizedGroup { group, minimum }) in sized.iter().enumerate() {
+    for (position, sized_group @ SizedGroup { group, minimum }) in sized.iter().enumerate() {
+        if in_place {
+            unplaced::wake_scheduler(inputs, state, sized_group, requests);
+        }
         if group.is_gang && readiness::has_old_pods(inputs, state, group, pending) {
             gangs.held.push(position);
         }
-        if let Some(reason) = readiness::why_unplaced(inputs, state, group) {
+        if let Some(reason) = unplaced::reason(inputs, state, group) {
             let (name, minimum) = (group.pod_group_name.clone(), group.is_gang.then_some(*minimum));
             pending.wait_for(Wait::Gang(GangWait::Unplaced { name, minimum, reason }));
         }

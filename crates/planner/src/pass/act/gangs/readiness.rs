@@ -1,9 +1,8 @@
-//! What keeps the Jobs of a group from starting, and its pods from being placed.
+//! What keeps the Jobs of a group from starting.
 
 use jobset_api::gang::Group;
 
 use crate::cache::{CachedJob, Existence, JobSummary};
-use crate::owned::gang::pod_group_kind;
 use crate::pass::act::requests::Requests;
 use crate::pass::inputs::Inputs;
 use crate::pass::pending::{Pending, Wait};
@@ -20,7 +19,7 @@ pub(super) fn is_linked(job: &Job, group: &Group<'_>) -> bool {
 }
 
 /// The current Jobs of a group whose index has yet to finish.
-fn unfinished_jobs<'a>(
+pub(super) fn unfinished_jobs<'a>(
     state: &SetState<'a>,
     group: &Group<'_>,
 ) -> impl Iterator<Item = (&'a JobSummary, &'a CachedJob)> {
@@ -86,21 +85,4 @@ pub(super) fn has_old_pods(
         pending.wait_for(Wait::PodsBeforeResume { jobs });
     }
     jobs > 0
-}
-
-/// The scheduler's reason, from the PodGroup or else from the first of a gang's pods that has one.
-pub(super) fn why_unplaced(inputs: &Inputs<'_>, state: &SetState<'_>, group: &Group<'_>) -> Option<String> {
-    let mut waiting =
-        unfinished_jobs(state, group).filter(|(job, _)| job.is_running() && !job.is_ready()).peekable();
-    waiting.peek()?;
-    let object = inputs.children.owned.gang_object(pod_group_kind(group.scheduler), &group.pod_group_name)?;
-    if object.unplaced.is_some() || !group.is_gang {
-        return object.unplaced.clone();
-    }
-    let pods = waiting.flat_map(|(_, cached)| inputs.children.pods_of(&cached.job.id.uid));
-    let refused = pods.filter(|pod| pod.is_live()).filter_map(|pod| Some((pod, pod.obstacle.as_deref()?)));
-    let (_, obstacle) = refused
-        .filter(|(_, obstacle)| obstacle.reason == "Unschedulable")
-        .min_by_key(|(pod, _)| &pod.id.name)?;
-    Some(format!("({}): {}", obstacle.reason, obstacle.message))
 }

@@ -12,6 +12,8 @@ use crate::{
     output::{Metric, Output},
 };
 
+const SLOW_PLAN: Duration = Duration::from_millis(50);
+
 /// What the queue needs to know of a set.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Weight {
@@ -78,14 +80,18 @@ impl Schedule {
         if next == Next::Soon {
             self.wake(set, Change::Progress, "pass", weight, now);
         }
+        // Sets share one thread, and a small one needs several turns of it to get a Job. So a set whose plans
+        // are slow leaves it free for as long again.
+        let rests = next == Next::Now && !has_unsent_requests && weight.plan_time >= SLOW_PLAN;
+        let rested = rests.then(|| now.uptime.saturating_add(weight.plan_time));
         let report = Report {
             ending: match next {
                 Next::Refused => Ending::Refused,
                 Next::Error => Ending::Errored,
                 Next::Idle | Next::Soon | Next::Now => Ending::Clean,
             },
-            again: has_unsent_requests || next == Next::Now,
-            timer: timer.map(|at| now.uptime_at(at)),
+            again: has_unsent_requests || (next == Next::Now && !rests),
+            timer: timer.map(|at| now.uptime_at(at)).into_iter().chain(rested).min(),
             size: weight.jobs,
         };
         self.queue.done(set, report, now.uptime);
@@ -115,7 +121,7 @@ fn debounce(change: Change, plan_time: Duration) -> Duration {
     match change {
         Change::Progress => plan_time.saturating_mul(200).clamp(ms(10), ms(500)),
         Change::Urgent if plan_time >= Duration::from_micros(200) => {
-            plan_time.saturating_mul(10).min(ms(100))
+            plan_time.saturating_mul(10).min(ms(100).max(plan_time))
         }
         Change::Urgent | Change::Spec => Duration::ZERO,
     }
@@ -124,6 +130,24 @@ fn debounce(change: Change, plan_time: Duration) -> Duration {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_set_with_more_to_do_rests_after_a_slow_plan() {
+        let at = |millis| Now::new(Timestamp::UNIX_EPOCH, Duration::from_millis(millis));
+        for (plan_millis, due) in [(10, 0), (300, 300)] {
+            let (mut schedule, set) = (Schedule::new(&Config::default()), Uid::from("set"));
+            let weight = Weight { plan_time: Duration::from_millis(plan_millis), ..Weight::default() };
+            schedule.wake(&set, Change::Spec, "set", weight, at(0));
+            schedule.pop(at(0)).unwrap();
+            schedule.done(
+                &set,
+                FollowUp { next: Next::Now, timer: None, has_unsent_requests: false },
+                weight,
+                at(0),
+            );
+            assert_eq!((0..1000).find(|millis| schedule.pop(at(*millis)).is_some()), Some(due));
+        }
+    }
 
     #[test]
     fn only_progress_and_large_sets_wait() {

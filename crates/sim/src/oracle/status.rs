@@ -1,6 +1,6 @@
 //! Every change to a stored status must follow from something that really happened.
 
-use jobset_api::{Action, JobSetStatus, ReplicatedJobStatus, keys};
+use jobset_api::{Action, IncidentState, JobSetStatus, ReplicatedJobStatus, keys};
 use jobset_planner::Verdict;
 
 use super::accounts::{Account, Accounts, Outcome, Scope, amount, index_policy};
@@ -70,11 +70,18 @@ impl Oracle {
 
         let mut accounts = Accounts::clone(&earlier);
         self.record_requests(&mut accounts, (&old_set, set), sender)?;
-        // A restart of one index that no verdict claims can only replace what a suspension killed.
+        // A restart of one index that no verdict or incident claims can only replace what a suspension killed.
         for attempt in earlier.attempts() {
+            let opens_incident = set.status_extensions.incidents.iter().any(|incident| {
+                incident.state == IncidentState::Restarting
+                    && incident.first.job == attempt.name()
+                    && incident.first.job_attempt == i64::from(attempt.number.1)
+                    && incident.first.attempt == i64::from(attempt.number.0)
+            });
             let account = &mut accounts.replicated_jobs[attempt.replicated_job].indexes[attempt.index].0;
             if listed(&replicated_jobs[attempt.replicated_job].job_restarts, attempt.index) > account.restarts
                 && !claims.iter().any(|claim| claim.job == attempt.name())
+                && !opens_incident
                 && earlier.wants(attempt)
                 && self.runs_at(sender.set, attempt).any(|run| run.failed_suspended)
             {

@@ -133,7 +133,9 @@ impl World {
         let mut now = replica.now(self.now);
         if replica.elected && !replica.leading && replica.engine.is_synced() {
             replica.leading = true;
-            replica.must_know = self.store.server().version();
+            // A set that shows later is told from a new one by its age, which a slow clock gets wrong.
+            let is_unseen = self.store.set_id().is_some_and(|set| !replica.sets_seen.contains_key(&set));
+            replica.must_know = if is_unseen && replica.skew < 0 { 0 } else { self.store.server().version() };
             replica.engine.take_over(now);
         }
         if self.sabotage == Some(Sabotage::PlannerClockRunsFast) && self.steps.is_multiple_of(2) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::Method;
 use jobset_e2e::{
-    Bed, ControlPlane, ControllerOptions, Exit, Fate, Fault, Mishap, Object, PODS, Proxy, Setup,
+    Bed, ControlPlane, ControllerOptions, Exit, Fate, Fault, Mishap, Object, PODS, PlaneOptions, Proxy, Setup,
 };
 use serde_json::{Value, json};
 
@@ -34,7 +34,10 @@ async fn a_stray_404_on_a_status_write_does_not_retire_the_set() {
 
 #[tokio::test]
 async fn pods_that_the_api_server_refuses_are_explained() {
-    let bed = start([replicated_job("w", 1).pod("priorityClassName: no-such-class")], "{}").await;
+    // The Job controller sends its Events one at a time, and among other tests' this one can wait for minutes.
+    let plane = Some(ControlPlane::start(PlaneOptions::default()).await);
+    let bed = Bed::with(Setup { plane, ..Setup::default() }).await;
+    submit(&bed, [replicated_job("w", 1).pod("priorityClassName: no-such-class")], "{}").await;
     assert_mentions(until_message(&bed, "no-such-class").await.text("/status/message"), &["js-w-0"]);
 }
 

@@ -21,6 +21,10 @@ fn what_any_release_stored_opens_whole() {
 
         let status = set.status.unwrap();
         let ledger = read(&set.spec, &status);
-        assert_eq!(Some(ledger.total_restarts() as i64), status.total_restarts, "{file:?}");
+        // The supervisor counts the restarts of processes, which the ledger does not.
+        let supervisor = &stored["status"]["supervisor"];
+        let counts = supervisor["parts"].as_array().into_iter().flatten().chain([supervisor]);
+        let of_processes: i64 = counts.filter_map(|count| count["restarts"].as_i64()).sum();
+        assert_eq!(Some(ledger.total_restarts() as i64 + of_processes), status.total_restarts, "{file:?}");
     }
 }

@@ -216,7 +216,9 @@ impl Oracle {
             "Stopped" => set.stored.annotations[keys::STOP].is_string(),
             "MaxFailedIndexesExceeded" => too_many,
             "FailedIndexes" => {
-                !accounts.is_met(spec, |attempt| accounts.outcome(attempt) != Outcome::Failed)
+                let may_succeed =
+                    |attempt| matches!(accounts.outcome(attempt), Outcome::Open | Outcome::Completed);
+                !accounts.is_met(spec, may_succeed)
                     || (0..accounts.replicated_jobs.len())
                         .any(|at| failed(at) > super::accounts::tolerated(spec, at))
             }

@@ -99,10 +99,11 @@ impl Oracle {
             fails_set |= decision == Decision::FailSet;
         }
         for incident in closed {
-            // A Job that was about to fail alone needs no verdict once it has been replaced or cancelled.
+            // A Job that was about to fail alone needs no verdict once it has been replaced or cancelled, or
+            // has been deleted, run again and succeeded.
             let is_moot = incident.stored.state == IncidentState::Failing
                 && incident.scope == Scope::Index
-                && !accounts.wants(incident.first);
+                && (!accounts.wants(incident.first) || self.has_succeeded(write.sender, incident.first));
             // Nor does one that a wider restart has made a consequence.
             let is_absorbed = verdicts.iter().any(|verdict| {
                 let reach = effect(verdict.matched.action).0;

@@ -139,7 +139,7 @@ impl Oracle {
         Ok(accounts)
     }
 
-    fn has_succeeded(&self, sender: &Sender, attempt: JobAttempt) -> bool {
+    pub(super) fn has_succeeded(&self, sender: &Sender, attempt: JobAttempt) -> bool {
         self.runs_at(sender.set, attempt).any(|run| run.job.status.end == Some(End::Succeeded))
     }
 

@@ -44,7 +44,19 @@ fn job(version: u64, words: &[&str]) -> Child<Job> {
     serde_json::from_value(job_object(version, words)).unwrap()
 }
 
-/// A pod at index 0 of that Job, which has exited with this code or else is ready.
+/// A Job at `FailureTarget` for a reason that only a pod can give.
+fn failed_by_a_pod(name: &str, version: u64, more_words: &[&str]) -> Job {
+    let mut object = job_object(version, &[&["FailureTarget"], more_words].concat());
+    if name != "js-w-0" {
+        (object["metadata"]["name"], object["metadata"]["uid"]) = (name.into(), name.into());
+    }
+    for condition in object["status"]["conditions"].as_array_mut().unwrap() {
+        condition["reason"] = "BackoffLimitExceeded".into();
+    }
+    serde_json::from_value::<Child<Job>>(object).unwrap().view
+}
+
+/// A pod at index 0 of `js-w-0`, which has exited with this code or else is ready.
 fn pod(name: &str, version: u64, exit_code: Option<i32>) -> Pod {
     let status = match exit_code {
         Some(code) => json!({"containerStatuses": [{"state": {"terminated": {"exitCode": code}}}]}),
@@ -299,4 +311,38 @@ fn a_child_with_the_latest_time_that_the_server_stores_still_decodes() {
     object["status"]["containerStatuses"] = json!([{"name": "main", "state": state}]);
     let pod = serde_json::from_value::<Child<Pod>>(object).unwrap().view;
     assert_eq!(pod.failure.unwrap().exits[0].code, 2);
+}
+
+#[test]
+fn a_list_from_before_a_failure_does_not_stand_in_for_a_look_at_its_pods() {
+    let mut tracker = running();
+    tracker.observe_job(job(2, &[]).view, NOW);
+    tracker.settle(Request::ListEvidence(vec![job(2, &[]).view.id]), Reply::Pods(Vec::new()), NOW);
+    tracker.observe_job(failed_by_a_pod("js-w-0", 5, &[]), NOW);
+    assert!(plan(&mut tracker).iter().any(|request| matches!(request, Request::ListEvidence(_))));
+}
+
+#[test]
+fn a_peer_that_the_job_controller_deletes_is_no_cause_however_far_the_job_watch_is_ahead() {
+    let mut tracker = running();
+    let failed = failed_by_a_pod("js-w-0", 5, &[]);
+    tracker.observe_job(failed.clone(), NOW);
+    tracker.observe_job(failed_by_a_pod("js-w-0", 9, &["Failed"]), NOW);
+    let peer = stopped_pod("peer", 6, Some(0), &json!({"phase": "Running"}));
+    tracker.settle(Request::ListEvidence(vec![failed.id]), Reply::Pods(vec![peer]), NOW);
+    assert_eq!(next_status(&mut tracker).failures[0].pod, None);
+}
+
+#[test]
+fn a_verdict_waits_for_the_list_of_a_failed_job_in_its_scope_whose_pods_were_never_seen() {
+    let mut tracker = running();
+    let (first, second) = (failed_by_a_pod("js-w-0", 5, &[]), failed_by_a_pod("js-w-1", 7, &[]));
+    tracker.observe_job(first.clone(), NOW);
+    tracker.settle(Request::ListEvidence(vec![first.id]), Reply::Pods(vec![pod("victim", 4, Some(1))]), NOW);
+    tracker.observe_job(second.clone(), NOW);
+    let requests = plan(&mut tracker);
+    assert!(
+        requests.iter().any(|r| matches!(r, Request::ListEvidence(jobs) if *jobs == [second.id.clone()]))
+    );
+    assert!(!requests.iter().any(|r| matches!(r, Request::SaveStatus(save) if save.status.restarts > 0)));
 }

@@ -14,6 +14,8 @@ pub(crate) struct CachedJob {
     pub(crate) presence: Presence,
     pub(crate) stopped_by_us: StoppedByUs,
     pub(crate) pod_listing: PodListing,
+    /// The first resourceVersion that showed it as failed. What its pods show after that is a consequence.
+    pub(crate) failed_version: Option<u64>,
     /// When it was last read past the cache.
     pub(crate) read_at: Option<Timestamp>,
     /// What its Events said when they were last read.
@@ -66,6 +68,7 @@ impl CachedJob {
             presence: Presence::Present,
             stopped_by_us: StoppedByUs::No,
             pod_listing: PodListing::NotTried,
+            failed_version: job.failure().map(|_| job.version),
             read_at: None,
             refused_pod: None,
             has_been_ready: job.is_ready(),
@@ -88,6 +91,7 @@ impl CachedJob {
         else {
             return false;
         };
+        self.failed_version = self.failed_version.map(|version| version.min(earlier.version));
         let before = (cached.while_suspended, cached.while_deleted);
         cached.while_suspended &= first.while_suspended;
         cached.while_deleted &= first.while_deleted;
@@ -99,6 +103,11 @@ impl CachedJob {
         if let (Some(JobEnd::Failed(first)), Some(JobEnd::Failed(again))) = (&self.job.end, &mut job.end) {
             again.while_suspended = first.while_suspended;
             again.while_deleted = first.while_deleted;
+        }
+        if job.failure().is_some() && self.failed_version.is_none() {
+            self.failed_version = Some(job.version);
+            // A list from while it ran says nothing of this failure.
+            self.pod_listing = PodListing::NotTried;
         }
         // A version from before our own delete or release must not undo them.
         if self.job.terminating {

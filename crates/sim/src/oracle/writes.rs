@@ -65,6 +65,10 @@ impl Oracle {
                     // A Job of another leader's can be ahead of the status that the sender knows.
                     let over = !known.accounts.is_ahead(job.attempt) && !known.accounts.wants(job.attempt);
                     require!(RunsOnce, !over, "{job} is resumed, though its attempt is over");
+                    // A deposed leader can undo a suspension, which the other leader does not expect.
+                    if stored.set.spec.is_suspended() && self.tally.faults.contains_key(&Fault::TwoLeaders) {
+                        self.note_disturbance(Some(sender.set));
+                    }
                     self.count(Seen::JobResumed);
                 }
                 if is_cancellation {

@@ -8,13 +8,13 @@ use jobset_api::pod_reasons::{DELETED, NODE_LOST};
 use jobset_policy::{Exit, PodEvidence};
 
 use super::{Member, Timeline, reported};
-use crate::cache::JobPods;
+use crate::cache::{CachedJob, JobPods};
 use crate::observed::PodEnd;
 use crate::pass::decide::evidence::{self, REACTION, Replacements};
 use crate::pass::decide::failures::{STARTUP_REASON, Why};
 use crate::pass::inputs::Inputs;
 use crate::pass::nodes;
-use crate::{Job, Pod, PodPhase};
+use crate::{Pod, PodPhase};
 
 /// A node's clock dates an exit, and the API server's a deletion.
 pub(super) const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
@@ -112,7 +112,6 @@ pub(super) fn of_job<'a>(
     timeline: &Timeline,
 ) -> Vec<Suspect<'a>> {
     let Some(pods) = member.pods else { return Vec::new() };
-    let job = member.job.map(|cached| &cached.job);
     let has_failed: HashSet<_> = failed.iter().map(|(pod, _)| &pod.id.uid).collect();
     let mut suspects: Vec<_> =
         failed.into_iter().filter_map(|(pod, failure)| by_failure(pod, failure, timeline)).collect();
@@ -124,10 +123,8 @@ pub(super) fn of_job<'a>(
         others.extend(by_kubelet_reason(pod, timeline));
         others.extend(reported::by_loss(inputs, pod, timeline));
         others.extend(reported::by_exit(inputs, pod, timeline));
-        if let Some(job) = job
-            && !has_failed.contains(&pod.id.uid)
-        {
-            others.extend(by_deletion(member, job, pod, timeline));
+        if !has_failed.contains(&pod.id.uid) {
+            others.extend(by_deletion(member, pod, timeline));
         }
     }
     others.extend(reported::by_stall(inputs, member));
@@ -200,7 +197,9 @@ fn by_kubelet_reason<'a>(pod: &'a Pod, timeline: &Timeline) -> Option<Suspect<'a
 }
 
 /// Pods are also deleted by us and by the Job controller, but only after something else has failed.
-fn by_deletion<'a>(member: &Member<'_>, job: &Job, pod: &'a Pod, timeline: &Timeline) -> Option<Suspect<'a>> {
+fn by_deletion<'a>(member: &Member<'_>, pod: &'a Pod, timeline: &Timeline) -> Option<Suspect<'a>> {
+    let CachedJob { job, failed_version, .. } = member.job?;
+    let failed_version = failed_version.unwrap_or(job.version);
     // The pod watch is in order, so a deletion that came first was known when the incident opened.
     let deleted_at = pod.deleted_at.filter(|_| timeline.opened_at.is_none())?;
     let end = pod.end.as_deref()?;
@@ -216,7 +215,7 @@ fn by_deletion<'a>(member: &Member<'_>, job: &Job, pod: &'a Pod, timeline: &Time
         || member
             .why
             .as_ref()
-            .is_some_and(|why| why.is_deadline() || (why.time, job.version) < (deleted_at, version));
+            .is_some_and(|why| why.is_deadline() || (why.time, failed_version) < (deleted_at, version));
     (came_first && was_running && !is_routine).then(|| Suspect {
         reasons: vec![DELETED.into()],
         ..Suspect::new(CauseKind::Deletion, pod, evidence::bare(pod, deleted_at))

@@ -1,10 +1,13 @@
 //! Making up for a pod watch that is behind the Job watch, by listing a failed Job's pods.
 
+use jobset_api::Scope;
 use jobset_api::pod_reasons::STALLED;
 
 use super::open::OwnCause;
-use crate::cache::PodListing;
+use crate::PodPhase;
+use crate::cache::{CachedJob, PodListing};
 use crate::pass::decide::decision::{Decision, Read, Starts};
+use crate::pass::incidents::covers;
 use crate::pass::inputs::Inputs;
 use crate::pass::pending::Wait;
 use crate::pass::supervisor::faults;
@@ -22,9 +25,10 @@ pub(super) fn ready_to_judge<'f, 'a>(
     failures: Vec<OwnCause<'f, 'a>>,
 ) -> Vec<OwnCause<'f, 'a>> {
     let (mut ready, mut unlisted, mut lagging) = (Vec::new(), Vec::new(), false);
+    let mut unseen = Vec::new();
     for own in failures {
         let (cached, depends_on_pods) = (own.failed.cached, own.cause.matched.hinges_on_pods());
-        let lacks_pod = own.cause.pod.is_none() && own.failed.why.reason != "DeadlineExceeded";
+        let lacks_pod = own.cause.pod.is_none() && own.failed.why.needs_a_pod();
         // What an agent has reported is whole, and no list could add to it.
         let is_reported =
             [faults::FAILED, STALLED].contains(&own.failed.why.reason) && cached.job.failure().is_none();
@@ -49,6 +53,9 @@ pub(super) fn ready_to_judge<'f, 'a>(
                     continue;
                 }
                 PodListing::NotTried => {
+                    if lacks_pod && !has_running_pod(inputs, cached) {
+                        unseen.push(own.failed.slot);
+                    }
                     unlisted.push(cached.job.id.clone());
                     continue;
                 }
@@ -60,7 +67,12 @@ pub(super) fn ready_to_judge<'f, 'a>(
     // Failures that keep coming must not put off those that have had their list.
     let listing = |own: &OwnCause<'_, '_>| own.failed.cached.pod_listing;
     let waited = ready.iter().any(|own| listing(own) != PodListing::NotTried);
-    if lagging || (!unlisted.is_empty() && !waited) {
+    // But the cause may be in one of those, and an incident stays open only for pods that the cache has.
+    let reaches_unseen = |own: &OwnCause<'_, '_>| {
+        let scope = own.cause.matched.action.scope();
+        scope != Scope::Index && unseen.iter().any(|slot| covers(scope, own.failed.slot, *slot))
+    };
+    if lagging || ready.iter().any(reaches_unseen) || (!unlisted.is_empty() && !waited) {
         let rest = ready.iter().filter(|own| !matches!(listing(own), PodListing::DoneAt(_)));
         unlisted.extend(rest.map(|own| own.failed.cached.job.id.clone()));
         decision.reads.extend(unlisted.chunks(JOBS_PER_LIST).map(|jobs| Read::PodsOf(jobs.to_vec())));
@@ -68,4 +80,8 @@ pub(super) fn ready_to_judge<'f, 'a>(
         return Vec::new();
     }
     ready
+}
+
+fn has_running_pod(inputs: &Inputs<'_>, job: &CachedJob) -> bool {
+    inputs.children.pods_of(&job.job.id.uid).any(|pod| pod.phase == PodPhase::Live && pod.node.is_some())
 }

@@ -7,7 +7,7 @@ use jobset_api::{IndexSet, names};
 use serde::{Deserialize, Deserializer};
 
 use super::wire::{self, Condition, Meta, condition, or_default};
-use super::{Child, Origin, Uid};
+use super::{Child, Origin, Pod, Uid};
 use crate::text;
 
 /// Names one Job and no successor of it.
@@ -125,6 +125,11 @@ impl Job {
     pub(crate) fn width(&self) -> i32 {
         let parallelism = self.parallelism.unwrap_or(1);
         self.completions.map_or(parallelism, |completions| completions.min(parallelism))
+    }
+
+    /// Whether a scale-down has taken away the index of this pod, which may stay if it has ended.
+    pub(crate) fn has_dropped(&self, pod: &Pod) -> bool {
+        pod.index.zip(self.completions).is_some_and(|(index, all)| i64::from(index) >= all.into())
     }
 
     /// Whether its pods are all ready or done, and it has not finished.

@@ -342,6 +342,8 @@ fn pod_change(earlier: &Pod, pod: &Pod) -> Option<Change> {
     let shows_in_status = pod.obstacle != earlier.obstacle
         || pod.deletion != earlier.deletion
         || pod.phase != earlier.phase
+        // Its node may be lost already, and then no event of that Node will come.
+        || pod.node != earlier.node
         || pod.failure != earlier.failure
         || pod.orphaned != earlier.orphaned;
     shows_in_status.then_some(Change::Progress)

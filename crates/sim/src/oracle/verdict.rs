@@ -37,6 +37,8 @@ impl Oracle {
                 if self.may_give_up_on(pod, set, sender.clock) {
                     times.extend(self.losses_under(pod).map(|loss| Some(whole(loss.from))));
                     times.push(Some(sender.clock));
+                    // A clock that was behind has dated the loss before the attempt began.
+                    times.extend(self.tally.faults.contains_key(&Fault::ClockJump).then_some(None));
                 }
             }
         }

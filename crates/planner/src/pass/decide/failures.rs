@@ -43,11 +43,6 @@ impl<'a> Why<'a> {
         })
     }
 
-    /// Whether some pod is worth looking for. Even a Job that is late to start has one that is stuck.
-    pub(super) fn needs_a_pod(&self) -> bool {
-        self.reason != "DeadlineExceeded"
-    }
-
     /// Whether the Job ran out of time, so that no pod need be at fault.
     pub(super) fn is_deadline(&self) -> bool {
         self.reason == "DeadlineExceeded" || self.reason == STARTUP_REASON

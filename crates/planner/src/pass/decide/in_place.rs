@@ -64,7 +64,11 @@ pub(super) fn advance_barrier<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'
     for (slot, .., cached) in state.current_jobs().filter(|(slot, ..)| state.is_open(*slot)) {
         some_succeeded |= cached.job.succeeded > 0;
         let counted = inputs.children.pods_of(&cached.job.id.uid);
-        let counted = counted.filter(|pod| pod.deletion.is_none() && pod.phase != PodPhase::Failed);
+        let counted = counted.filter(|pod| match pod.phase {
+            PodPhase::Live => pod.deletion.is_none(),
+            PodPhase::Succeeded => pod.deletion.is_none() && !cached.job.has_dropped(pod),
+            PodPhase::Failed => false,
+        });
         let before = pods.len();
         pods.extend(counted.map(|pod| (&cached.job, pod)));
         // After a scale-down, the pods that a Job still has to lose must not stand in for another Job's.

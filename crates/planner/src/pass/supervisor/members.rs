@@ -45,11 +45,7 @@ impl<'a> Member<'a> {
 
     /// Whether it has been part of the set's work and has ended or is ending, against the user's will.
     pub(super) fn is_lost(&self) -> bool {
-        let scaled_away = self
-            .pod
-            .index
-            .zip(self.job.job.completions)
-            .is_some_and(|(index, completions)| i64::from(index) >= i64::from(completions));
+        let scaled_away = self.job.job.has_dropped(self.pod);
         let took_part = match self.agent {
             Some(agent) => !agent.was_suspended,
             // It went while no controller was listening. A pod from before a suspension is older than the start.

@@ -15,7 +15,7 @@ use k8s_openapi::api::batch::v1::PodFailurePolicy;
 use self::suspects::Suspect;
 use super::failures::Why;
 use super::{explain, history};
-use crate::cache::{CachedJob, JobPods, PodListing};
+use crate::cache::{CachedJob, JobPods};
 use crate::pass::incidents::covers;
 use crate::pass::inputs::Inputs;
 use crate::pass::state::SetState;
@@ -29,14 +29,8 @@ pub(super) struct Member<'a> {
     pub(super) pods: Option<&'a JobPods>,
     /// `None` unless it has failed.
     pub(super) why: Option<Why<'a>>,
-}
-
-impl Member<'_> {
-    /// Whether a list of its pods may yet show the one that made it fail.
-    fn awaits_list(&self) -> bool {
-        self.job.is_some_and(|cached| cached.pod_listing == PodListing::NotTried)
-            && self.why.as_ref().is_some_and(Why::needs_a_pod)
-    }
+    /// Whether its failure can be the cause though no pod is at fault. If not, that failure is a consequence.
+    pub(super) counts_without_pod: bool,
 }
 
 /// The moments by which a cause is told from a consequence.
@@ -170,9 +164,7 @@ impl<'j, 'a> Judge<'j, 'a> {
         for member in members {
             let failed = suspects::failed_pods(member, self.inputs.now);
             let found = suspects::of_job(self.inputs, member, failed, timeline);
-            // Once an incident is open, a Job that fails with no pod at fault is a consequence.
-            let is_fault = member.why.is_some() && timeline.opened_at.is_none();
-            if found.is_empty() && is_fault && (member.slot == first_slot || !member.awaits_list()) {
+            if found.is_empty() && member.counts_without_pod {
                 all.push((member, None));
             }
             all.extend(found.into_iter().map(|suspect| (member, Some(suspect))));

@@ -210,7 +210,7 @@ fn by_deletion<'a>(member: &Member<'_>, pod: &'a Pod, timeline: &Timeline) -> Op
     let is_routine = job.suspend
         || end.deleted_as_surplus
         || job.start_time.is_some_and(|start| pod.created < start)
-        || pod.index.zip(job.completions).is_some_and(|(index, all)| i64::from(index) >= all.into())
+        || job.has_dropped(pod)
         || (job.has_succeeded() && pod.phase != PodPhase::Succeeded)
         || member
             .why

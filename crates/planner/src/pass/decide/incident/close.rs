@@ -19,7 +19,7 @@ use crate::pass::pending::Wait;
 use crate::pass::state::{IndexJob, SetState};
 use crate::pass::supervisor::{self, restart::KeptJobs};
 use crate::time::whole_second;
-use crate::{Origin, Uid};
+use crate::{Origin, Pod, Uid};
 
 /// Whether this failure has its incident already, which keeps the Job as it is until it closes.
 pub(super) fn is_awaiting_verdict(incidents: &[Incident], job: &FailedJob<'_>) -> bool {
@@ -136,7 +136,8 @@ fn member<'a>(
         }
         IndexJob::None => None,
     };
-    Member { slot, job, pods: Some(pods), why: job.and_then(|cached| Why::of(&cached.job, inputs.now)) }
+    let why = job.and_then(|cached| Why::of(&cached.job, inputs.now));
+    Member { slot, job, pods: Some(pods), why, counts_without_pod: false }
 }
 
 /// Returns whether the incident stays open.
@@ -174,7 +175,7 @@ fn follow<'a>(
         message: incident.first.message.as_str().into(),
     };
     let found = judge.find_cause(&decision.state, (first, &why), members, &timeline)?;
-    let cause = likelier(inputs, decision, stored, found);
+    let cause = likelier(inputs, decision, (incident, members), stored, found);
     let has_failed = |member: &Member<'_>| {
         let mut pods = member.pods.into_iter().flat_map(JobPods::existing);
         member.why.is_some() || member.slot == first || pods.any(|pod| supervisor::has_crashed(inputs, pod))
@@ -220,6 +221,7 @@ fn is_overtaken(state: &SetState<'_>, incident: &Incident, first: Slot) -> bool 
 fn likelier<'a>(
     inputs: &Inputs<'_>,
     decision: &mut Decision<'_, '_>,
+    (incident, members): (&Incident, &[Member<'a>]),
     stored: Cause<'a>,
     found: Option<Cause<'a>>,
 ) -> Cause<'a> {
@@ -229,7 +231,11 @@ fn likelier<'a>(
         && (found.rank().0, found.rank().1, whole_second(found.since)) == stored.rank()
         && found.record.pod != stored.record.pod
         && inputs.extensions.supervisor.is_some();
-    if found.rank() < stored.rank() || is_timed_finer {
+    // So does the order of the pod watch, though only to a leader that was watching by then.
+    let came_first = found.rank() == stored.rank()
+        && inputs.cluster.leading_since().is_none_or(|since| since <= incident.opened_at.0)
+        && failed_before(&found, &stored, members);
+    if found.rank() < stored.rank() || is_timed_finer || came_first {
         if let Some(victim) = stored.record.pod.as_ref().filter(|_| stored.record.pod != found.record.pod) {
             keep::release_pod(decision, victim);
         }
@@ -241,6 +247,14 @@ fn likelier<'a>(
     } else {
         stored
     }
+}
+
+fn failed_before(found: &Cause<'_>, stored: &Cause<'_>, members: &[Member<'_>]) -> bool {
+    let pods = members.iter().filter(|member| member.slot == stored.slot).filter_map(|member| member.pods);
+    let stored_pod =
+        pods.flat_map(JobPods::with_deleted).find(|pod| stored.record.pod.as_deref() == Some(&pod.id.name));
+    let version = |pod: Option<&Pod>| pod?.end.as_ref()?.failed_version;
+    version(found.pod).zip(version(stored_pod)).is_some_and(|(found, stored)| found < stored)
 }
 
 fn settle<'a>(

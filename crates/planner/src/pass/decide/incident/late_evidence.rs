@@ -34,7 +34,7 @@ pub(super) fn could_matter(inputs: &Inputs<'_>, cause: &Cause<'_>, first: &Why<'
     let restarts_in_place = inputs.uses(RestartStrategy::InPlaceRestart) && scope != Scope::Set;
     if inputs.stored_extensions.is_none()
         || cause.kind == CauseKind::Node
-        || first.is_deadline()
+        || (first.is_deadline() && cause.record.reason == first.reason)
         || restarts_in_place
     {
         return false;

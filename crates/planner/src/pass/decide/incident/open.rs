@@ -130,7 +130,8 @@ fn members<'a>(
         let IndexJob::Current(_, cached) = state.job_at(slot) else { return None };
         let why =
             failed.binary_search_by_key(&slot, |job| job.slot).ok().map(|found| failed[found].why.clone());
-        Some(Member { slot, job: Some(cached), pods: inputs.children.pods.get(&cached.job.id.uid), why })
+        let pods = inputs.children.pods.get(&cached.job.id.uid);
+        Some(Member { slot, job: Some(cached), pods, counts_without_pod: why.is_some(), why })
     });
     members.collect()
 }
@@ -145,12 +146,17 @@ fn search_scope<'f, 'a>(
     own: &OwnCause<'f, 'a>,
 ) -> Result<Opening<'f, 'a>, OutOfWork> {
     let (first, scope) = (own.failed, own.cause.matched.action.scope());
-    let members = members(inputs, state, failed, scope, first.slot);
+    let mut members = members(inputs, state, failed, scope, first.slot);
     let awaits_pods = late_evidence::awaited_pods(inputs, &members).next().is_some();
     let mut opening =
         Opening { first, cause: own.cause.clone(), timeline: own.timeline, failed_jobs: 1, awaits_pods };
     if scope == Scope::Index {
         return Ok(opening);
+    }
+    // A Job has a pod at fault even if that pod failed too late to be the cause, or has yet to be listed.
+    for member in &mut members {
+        let found = own_causes.binary_search_by_key(&member.slot, |other| other.failed.slot);
+        member.counts_without_pod = found.is_ok_and(|position| own_causes[position].cause.pod.is_none());
     }
     // A failure with a narrower action is an accident of its own, and does not date this one.
     let alike = own_causes.iter().filter(|other| {

@@ -28,7 +28,7 @@ pub(super) fn ready_to_judge<'f, 'a>(
     let mut unseen = Vec::new();
     for own in failures {
         let (cached, depends_on_pods) = (own.failed.cached, own.cause.matched.hinges_on_pods());
-        let lacks_pod = own.cause.pod.is_none() && own.failed.why.needs_a_pod();
+        let lacks_pod = own.cause.pod.is_none() && own.failed.why.reason != "DeadlineExceeded";
         // What an agent has reported is whole, and no list could add to it.
         let is_reported =
             [faults::FAILED, STALLED].contains(&own.failed.why.reason) && cached.job.failure().is_none();

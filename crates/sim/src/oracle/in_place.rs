@@ -100,8 +100,12 @@ impl Oracle {
             return Ok(());
         };
         let due = set.status.current_in_place_restart_attempt.map(Agent::Working);
+        let accounts = self.set_at(set.id, u64::MAX)?.accounts.clone();
         for pod in store.pods.values().filter(|pod| pod.is_active() && !pod.is_orphan()) {
-            if let Some(agent) = agents.get(&pod.id) {
+            // A creation that lands late can bring back an index that has succeeded. No barrier waits for it.
+            let is_repeat = self.runs_at(set.id, pod.attempt).count() > 1
+                && accounts.outcome(pod.attempt) == Outcome::Completed;
+            if let Some(agent) = agents.get(&pod.id).filter(|_| !is_repeat) {
                 require!(
                     Barrier,
                     Some(*agent) == due,

@@ -380,6 +380,11 @@ impl Accounts {
         self.incidents.iter().any(OpenIncident::stops_the_set)
     }
 
+    /// Whether an incident that may fail this index is open.
+    pub(super) fn is_about_to_fail(&self, job: JobAttempt) -> bool {
+        self.incidents.iter().any(|open| open.stored.state == IncidentState::Failing && open.first == job)
+    }
+
     /// Whether this Job has to wait until the old pods around it have gone.
     pub(super) fn is_clearing_up(&self, job: JobAttempt) -> bool {
         let mut clearing_up =

@@ -121,6 +121,10 @@ impl Oracle {
         else {
             return Ok(());
         };
+        // A pod that outlives the loss of its node can be struck again, long after its peers have left.
+        if failure != PodFailure::NodeLost && self.losses_under(pod).next().is_some() {
+            return Ok(());
+        }
         let is_named = struck == blamed.id;
         let is_node = claim.record.pod_reason.as_deref() == Some("NodeLost");
         let fault = Evidence { job: pod.attempt, reason: &claim.record.reason, failure: Some(failure) };

@@ -6,8 +6,8 @@ use jobset_api::RestartStrategy;
 
 use super::accounts::{Accounts, Outcome};
 use super::{Checked, Oracle, require};
-use crate::Seen;
 use crate::cluster::{Agent, Id, JobAttempt, Pod, Set, Store};
+use crate::{Fault, Seen};
 
 /// What really happened to the pods of one set.
 #[derive(Default)]
@@ -86,9 +86,16 @@ impl Oracle {
             require!(ChargedOnce, spent <= real, "{spent} restarts are charged for {real} failures");
         }
         let Some(current) = current.filter(|_| current != old_current) else { return Ok(()) };
+        let mut has_left = false;
         for job in accounts.attempts().filter(|job| accounts.outcome(*job) == Outcome::Open) {
             let arrived = history.is_some_and(|history| history.announced.contains(&(current, job)));
             require!(Barrier, arrived, "the barrier of attempt {current} is lifted without {job:?}");
+            let mut pods = self.pods.values().filter(|pod| (pod.owner, pod.attempt) == (Some(set.id), job));
+            has_left |= !pods.any(|pod| pod.deleted.is_none() && pod.in_place_attempt() == Some(current));
+        }
+        // A watch that lags shows pods which a suspension has stopped, and their successors then cost a restart.
+        if has_left && self.edited && self.tally.faults.contains_key(&Fault::Lag) {
+            self.note_disturbance(Some(set.id));
         }
         self.count(if current == 0 { Seen::FirstBarrierLifted } else { Seen::RestartedInPlace });
         Ok(())

@@ -312,7 +312,8 @@ impl Oracle {
         }
         let opened_at = micros(stored.opened_at.0);
         // A set that ends for another reason waits for nothing.
-        if set.status.terminal_state.is_none() || decision == Decision::FailSet {
+        let is_over = set.status.terminal_state.is_some();
+        if !is_over || decision == Decision::FailSet {
             self.check_blame(claim, Closing { members: &incident.members, opened_at, waited: true }, set)?;
         }
         self.count(Seen::IncidentWaited);
@@ -324,7 +325,7 @@ impl Oracle {
         let set_has_restarted = accounts.account.restarts > incident.first.number.0;
         if let Some(cost) = cost
             && stored.state == IncidentState::Restarting
-            && (reach <= incident.scope || set_has_restarted)
+            && (reach <= incident.scope || set_has_restarted || is_over)
         {
             let due = accounts.charge(&set.spec, reach.min(incident.scope), claim.job, cost).err();
             let refused = Some(decision).filter(|decision| !matches!(decision, Decision::Restart(_)));

@@ -80,6 +80,7 @@ impl Snapshot<'_> {
             self.accounts.wants(*attempt)
                 && !self.accounts.is_failing()
                 && !self.accounts.is_clearing_up(*attempt)
+                && !self.accounts.is_about_to_fail(*attempt)
                 && siblings().all(|job| job.attempt.index != attempt.index)
                 && self.may_start(
                     attempt.replicated_job,

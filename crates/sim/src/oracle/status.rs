@@ -131,7 +131,7 @@ impl Oracle {
         require!(CountersRise, old.total_restarts <= status.total_restarts, "totalRestarts falls");
 
         if !earlier.finished {
-            self.check_ending(&accounts, (old, set), (fails_set, !claims.is_empty()), sender)?;
+            self.check_ending(&accounts, (&old_set, set), (fails_set, !claims.is_empty()), sender)?;
         }
         accounts.finished = status.terminal_state.is_some();
         self.record_outcomes(&mut accounts, replicated_jobs, sender)?;
@@ -178,11 +178,12 @@ impl Oracle {
     fn check_ending(
         &mut self,
         accounts: &Accounts,
-        (old, set): (&JobSetStatus, &Set),
+        (old_set, set): (&Set, &Set),
         (fails_set, judged): (bool, bool),
         sender: &Sender,
     ) -> Checked {
         let (spec, status) = (&*set.spec, &set.status);
+        let (old, old_incidents) = (&old_set.status, &old_set.status_extensions.incidents);
         let failed = |at: usize| accounts.replicated_jobs[at].count(Outcome::Failed);
         let too_many = (0..accounts.replicated_jobs.len()).any(|at| {
             amount(index_policy(spec, at).and_then(|policy| policy.max_failed_indexes.as_ref()))
@@ -201,7 +202,8 @@ impl Oracle {
         steering::check_no_retry_waits(set)?;
         let justified = match reason {
             _ if word == "Completed" => {
-                !fails_set
+                // Success stands, though an incident that it closes finds the budget spent.
+                (!fails_set || !old_incidents.is_empty())
                     && accounts.is_met(spec, |attempt| {
                         accounts.outcome(attempt) != Outcome::Failed && self.has_succeeded(sender, attempt)
                     })

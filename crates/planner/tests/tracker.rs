@@ -319,7 +319,7 @@ fn a_list_from_before_a_failure_does_not_stand_in_for_a_look_at_its_pods() {
     tracker.observe_job(job(2, &[]).view, NOW);
     tracker.settle(Request::ListEvidence(vec![job(2, &[]).view.id]), Reply::Pods(Vec::new()), NOW);
     tracker.observe_job(failed_by_a_pod("js-w-0", 5, &[]), NOW);
-    assert!(plan(&mut tracker).iter().any(|request| matches!(request, Request::ListEvidence(_))));
+    assert!(lists_pods(&plan(&mut tracker)));
 }
 
 #[test]
@@ -344,5 +344,71 @@ fn a_verdict_waits_for_the_list_of_a_failed_job_in_its_scope_whose_pods_were_nev
     assert!(
         requests.iter().any(|r| matches!(r, Request::ListEvidence(jobs) if *jobs == [second.id.clone()]))
     );
-    assert!(!requests.iter().any(|r| matches!(r, Request::SaveStatus(save) if save.status.restarts > 0)));
+    assert!(!restarts(&requests));
+}
+
+fn lists_pods(requests: &[Request]) -> bool {
+    requests.iter().any(|request| matches!(request, Request::ListEvidence(_)))
+}
+
+fn restarts(requests: &[Request]) -> bool {
+    requests.iter().any(|request| matches!(request, Request::SaveStatus(save) if save.status.restarts > 0))
+}
+
+#[test]
+fn a_list_that_was_under_way_when_the_job_failed_is_made_again() {
+    let mut tracker = running();
+    tracker.observe_job(job(2, &[]).view, NOW);
+    plan(&mut tracker);
+    tracker.observe_job(failed_by_a_pod("js-w-0", 5, &[]), NOW);
+    tracker.settle(Request::ListEvidence(vec![job(2, &[]).view.id]), Reply::Pods(Vec::new()), NOW);
+    assert!(lists_pods(&plan(&mut tracker)));
+}
+
+#[test]
+fn failures_that_keep_coming_put_a_verdict_off_for_a_few_seconds_only() {
+    let mut tracker = running();
+    let first = failed_by_a_pod("js-w-0", 5, &[]);
+    tracker.observe_job(first.clone(), NOW);
+    let victim = pod("victim", 4, Some(1));
+    tracker.settle(Request::ListEvidence(vec![first.id]), Reply::Pods(vec![victim]), at(-5));
+    tracker.observe_job(failed_by_a_pod("js-w-1", 7, &[]), NOW);
+    assert!(restarts(&plan(&mut tracker)));
+}
+
+#[test]
+fn a_deletion_is_not_blamed_until_the_watch_has_dated_the_jobs_failure() {
+    let mut tracker = running();
+    let mut answer = job(9, &[]);
+    answer.view = failed_by_a_pod("js-w-0", 9, &[]);
+    let id = answer.view.id.clone();
+    tracker.observe_job(job(2, &[]).view, NOW);
+    tracker.settle(Request::GetJob(id.name.clone()), Reply::Job(Box::new(answer)), NOW);
+    let peer = stopped_pod("peer", 6, Some(0), &json!({"phase": "Running"}));
+    tracker.settle(Request::ListEvidence(vec![id]), Reply::Pods(vec![peer]), NOW);
+    assert!(!restarts(&plan(&mut tracker)));
+
+    assert!(tracker.observe_job(failed_by_a_pod("js-w-0", 5, &[]), NOW).is_some());
+    assert_eq!(next_status(&mut tracker).failures[0].pod, None);
+}
+
+#[test]
+fn a_job_whose_pods_have_had_no_list_can_still_be_the_cause() {
+    let mut with_rules = set(2, false, "");
+    let rules = json!([
+        {"name": "moved", "action": "RestartJobSetAndIgnoreMaxRestarts", "onPodFailureReasons": ["Disrupted"]},
+        {"name": "slow", "action": "FailJobSet", "onJobFailureReasons": ["DeadlineExceeded"]},
+    ]);
+    with_rules.spec.failure_policy =
+        serde_json::from_value(json!({"maxRestarts": 1, "rules": rules})).unwrap();
+    let mut tracker = running();
+    tracker.observe_set(with_rules);
+    let first = failed_by_a_pod("js-w-0", 5, &[]);
+    tracker.observe_job(first.clone(), NOW);
+    let victim = pod("victim", 4, Some(1));
+    tracker.settle(Request::ListEvidence(vec![first.id]), Reply::Pods(vec![victim]), at(-5));
+    let mut slow = job_object(7, &["FailureTarget"]);
+    (slow["metadata"]["name"], slow["metadata"]["uid"]) = ("js-w-1".into(), "slow".into());
+    tracker.observe_job(serde_json::from_value::<Child<Job>>(slow).unwrap().view, NOW);
+    assert_eq!(next_status(&mut tracker).failures[0].rule, "slow");
 }

@@ -14,7 +14,8 @@ pub(crate) struct CachedJob {
     pub(crate) presence: Presence,
     pub(crate) stopped_by_us: StoppedByUs,
     pub(crate) pod_listing: PodListing,
-    /// The first resourceVersion that showed it as failed. What its pods show after that is a consequence.
+    /// The first resourceVersion at which the watch showed it as failed. What its pods show after that is a
+    /// consequence. The answer to a write may show the failure sooner, but at a later version.
     pub(crate) failed_version: Option<u64>,
     /// When it was last read past the cache.
     pub(crate) read_at: Option<Timestamp>,
@@ -68,7 +69,7 @@ impl CachedJob {
             presence: Presence::Present,
             stopped_by_us: StoppedByUs::No,
             pod_listing: PodListing::NotTried,
-            failed_version: job.failure().map(|_| job.version),
+            failed_version: (source == Source::Watch && job.failure().is_some()).then_some(job.version),
             read_at: None,
             refused_pod: None,
             has_been_ready: job.is_ready(),
@@ -91,7 +92,6 @@ impl CachedJob {
         else {
             return false;
         };
-        self.failed_version = self.failed_version.map(|version| version.min(earlier.version));
         let before = (cached.while_suspended, cached.while_deleted);
         cached.while_suspended &= first.while_suspended;
         cached.while_deleted &= first.while_deleted;
@@ -104,8 +104,7 @@ impl CachedJob {
             again.while_suspended = first.while_suspended;
             again.while_deleted = first.while_deleted;
         }
-        if job.failure().is_some() && self.failed_version.is_none() {
-            self.failed_version = Some(job.version);
+        if job.failure().is_some() && self.job.failure().is_none() {
             // A list from while it ran says nothing of this failure.
             self.pod_listing = PodListing::NotTried;
         }

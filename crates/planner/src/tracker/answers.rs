@@ -276,7 +276,9 @@ impl Tracker {
         let mut cached_jobs = BTreeSet::new();
         for job in jobs {
             if let Some(cached) = self.children.jobs.find_mut(job) {
-                cached.pod_listing = PodListing::DoneAt(now);
+                if self.pass.as_ref().is_none_or(|pass| !pass.failed.contains(&job.uid)) {
+                    cached.pod_listing = PodListing::DoneAt(now);
+                }
                 cached_jobs.insert(&job.uid);
             }
             for cached in self.pods_mut(&job.uid) {

@@ -69,6 +69,8 @@ struct PassInFlight {
     began_with_write_failures: bool,
     /// Objects whose deletion the watch has shown, so that a slower answer does not bring them back.
     deleted: BTreeSet<Uid>,
+    /// Jobs that have failed meanwhile, so that a list of their pods may be from before that.
+    failed: BTreeSet<Uid>,
     /// The replicated Jobs that have had a Job refused.
     refused_replicated_jobs: BTreeSet<Arc<str>>,
     /// The reasons of the refusals that have had their Event.

@@ -107,16 +107,24 @@ impl Tracker {
         if source == Source::Watch {
             cached.source = source;
         }
+        let dates_failure =
+            source == Source::Watch && job.failure().is_some() && cached.failed_version.is_none();
+        if dates_failure {
+            cached.failed_version = Some(job.version);
+        }
         if job.version <= cached.job.version {
-            return cached.take_earlier_version(&job).then_some(Change::Urgent);
+            return (cached.take_earlier_version(&job) || dates_failure).then_some(Change::Urgent);
         }
         let has_just_failed = job.failure().is_some() && cached.job.failure().is_none();
+        if has_just_failed && let Some(pass) = &mut self.pass {
+            pass.failed.insert(job.id.uid.clone());
+        }
         let teardown_waits = match cached.stopped_by_us {
             StoppedByUs::No => false,
             StoppedByUs::Suspended => job.halted != cached.job.halted,
             StoppedByUs::Deleted => true,
         };
-        let urgent = has_just_failed || teardown_waits || cached.is_tombstone();
+        let urgent = has_just_failed || dates_failure || teardown_waits || cached.is_tombstone();
         cached.update(job, now);
         Some(if urgent { Change::Urgent } else { Change::Progress })
     }

@@ -68,7 +68,10 @@ impl<'a> View<'_, 'a> {
         reach.slots(self.state).any(|slot| {
             let by_job =
                 matches!(self.state.job_at(slot), IndexJob::Current(_, job) if job.job.succeeded > 0);
-            by_job || self.members(slot).any(|member| member.has_succeeded())
+            by_job
+                || self
+                    .members(slot)
+                    .any(|member| member.has_succeeded() && !member.job.job.has_dropped(member.pod))
         })
     }
 

@@ -87,9 +87,11 @@ impl Timeline {
 /// The pods of a Job that a kubelet may still report on.
 pub(super) fn running_pods<'a>(member: &Member<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
     let pods = member.pods.into_iter().flat_map(JobPods::existing);
-    pods.filter(|pod| {
+    // The pods of a Job that has been ready have nodes, whether or not the pod watch has shown that yet.
+    let has_been_ready = member.job.is_some_and(|cached| cached.has_been_ready);
+    pods.filter(move |pod| {
         pod.phase == PodPhase::Live
-            && pod.node.is_some()
+            && (pod.node.is_some() || has_been_ready)
             && !pod.deletion.is_some_and(|deletion| deletion.immediate)
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use jobset_api::{CauseKind, Incident, IncidentState, Scope, StatusExtensions};
+use jobset_api::{Action, CauseKind, Incident, IncidentState, Scope};
 use jobset_policy::OutOfWork;
 use jobset_retry::{Attempt, Outcome, Ruling, Slot};
 
@@ -13,6 +13,7 @@ use crate::pass::decide::decision::Decision;
 use crate::pass::decide::failures::{FailedJob, Why};
 use crate::pass::decide::verdict::{self, Begun};
 use crate::pass::decide::{charge, history, keep};
+use crate::pass::draft::Draft;
 use crate::pass::incidents::covers;
 use crate::pass::inputs::Inputs;
 use crate::pass::pending::Wait;
@@ -40,7 +41,7 @@ pub(super) fn follow_up<'a>(
     decision: &mut Decision<'_, 'a>,
     judge: &mut Judge<'_, 'a>,
 ) -> Result<(), OutOfWork> {
-    let mut all_members = find_members(inputs, &decision.state, &decision.draft.extensions).into_iter();
+    let mut all_members = find_members(inputs, &decision.state, &decision.draft).into_iter();
     let (mut needed, mut position, mut result) = (HashSet::new(), 0, Ok(()));
     while let Some((members, jobs)) = all_members.next().filter(|_| !decision.is_finished() && result.is_ok())
     {
@@ -69,9 +70,13 @@ pub(super) fn follow_up<'a>(
 fn find_members<'a>(
     inputs: &Inputs<'a>,
     state: &SetState<'a>,
-    status: &StatusExtensions,
+    draft: &Draft,
 ) -> Vec<(Vec<Member<'a>>, Vec<Uid>)> {
-    let incidents = &status.incidents;
+    let (status, incidents) = (&draft.extensions, &draft.extensions.incidents);
+    // A restart reopens the indexes that had failed for good, and then only their records tell of them.
+    let final_action = Action::FailJob.to_string();
+    let records = draft.status.failures.iter().filter(|record| record.action == final_action);
+    let judged: HashSet<_> = records.filter_map(|record| record.pod.as_deref()).collect();
     let of_processes: Vec<_> =
         incidents.iter().map(|incident| KeptJobs::of(inputs, state, status, incident)).collect();
     let mut found: Vec<_> = incidents.iter().map(|_| (Vec::new(), Vec::new())).collect();
@@ -89,12 +94,13 @@ fn find_members<'a>(
     for (uid, pods) in inputs.children.pods.iter().take(if incidents.is_empty() { 0 } else { usize::MAX }) {
         let Some(origin) = &pods.origin else { continue };
         let Some(slot) = state.slot(origin) else { continue };
+        let is_judged = !judged.is_empty() && pods.with_deleted().any(|pod| judged.contains(&*pod.id.name));
         for (position, first) in by_job.get(&slot).into_iter().flatten().chain(&wider) {
             let is_in = match &of_processes[*position] {
                 Some(kept) => kept.had(state, origin, slot),
                 None => is_member(state, &incidents[*position], *first, origin, slot),
             };
-            if is_in {
+            if is_in && (!is_judged || slot == *first) {
                 found[*position].0.push(member(inputs, state, slot, uid, pods));
                 found[*position].1.push(uid.clone());
             }
@@ -231,11 +237,12 @@ fn likelier<'a>(
         && (found.rank().0, found.rank().1, whole_second(found.since)) == stored.rank()
         && found.record.pod != stored.record.pod
         && inputs.extensions.supervisor.is_some();
-    // So does the order of the pod watch, though only to a leader that was watching by then.
-    let came_first = found.rank() == stored.rank()
-        && inputs.cluster.leading_since().is_none_or(|since| since <= incident.opened_at.0)
+    // The pod watch also orders the failures of one second, for a leader that was watching by then.
+    let came_first = inputs.cluster.leading_since().is_none_or(|since| since <= incident.opened_at.0)
         && failed_before(&found, &stored, members);
-    if found.rank() < stored.rank() || is_timed_finer || came_first {
+    let names_a_pod = stored.record.pod.is_none() && found.pod.is_some();
+    let wins_tie = found.rank() == stored.rank() && (came_first || names_a_pod);
+    if found.rank() < stored.rank() || is_timed_finer || wins_tie {
         if let Some(victim) = stored.record.pod.as_ref().filter(|_| stored.record.pod != found.record.pod) {
             keep::release_pod(decision, victim);
         }

@@ -5,7 +5,6 @@ use jobset_api::{Action, CauseKind, RestartStrategy, Rule, Scope};
 
 use crate::Pod;
 use crate::pass::decide::cause::{Cause, Member, running_pods};
-use crate::pass::decide::failures::Why;
 use crate::pass::inputs::Inputs;
 use crate::pass::state::ReplicatedJobState;
 use crate::pass::{nodes, supervisor};
@@ -27,16 +26,12 @@ pub(super) fn awaited_pods<'i, 'a>(
 }
 
 /// Whether what pods and nodes have yet to show could change the outcome.
-pub(super) fn could_matter(inputs: &Inputs<'_>, cause: &Cause<'_>, first: &Why<'_>) -> bool {
+pub(super) fn could_matter(inputs: &Inputs<'_>, cause: &Cause<'_>) -> bool {
     let Some(policy) = inputs.failure_policy() else { return false };
     let (action, scope) = (cause.matched.action, cause.matched.action.scope());
     // In-place restart has to know at once whether new pods cost an attempt.
     let restarts_in_place = inputs.uses(RestartStrategy::InPlaceRestart) && scope != Scope::Set;
-    if inputs.stored_extensions.is_none()
-        || cause.kind == CauseKind::Node
-        || (first.is_deadline() && cause.record.reason == first.reason)
-        || restarts_in_place
-    {
+    if inputs.stored_extensions.is_none() || cause.kind == CauseKind::Node || restarts_in_place {
         return false;
     }
     let has_pod_failure_policy =

@@ -1,5 +1,7 @@
 //! From failed Jobs to incidents.
 
+use std::collections::BTreeSet;
+
 use jobset_api::{FirstFailure, Incident, IncidentState, Scope};
 use jobset_policy::{Failure, OutOfWork, select};
 use jobset_retry::{Attempt, Outcome, Ruling, Slot};
@@ -8,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use super::{half_attempt, late_evidence, pod_lists, to_stored};
 use crate::pass::decide::cause::{Cause, Judge, Member, Timeline};
 use crate::pass::decide::decision::Decision;
-use crate::pass::decide::failures::{FailedJob, STARTUP_REASON};
+use crate::pass::decide::failures::{FailedJob, STARTUP_REASON, Why};
 use crate::pass::decide::verdict::{self, Begun};
 use crate::pass::decide::{charge, explain, keep};
 use crate::pass::incidents::{covers, set_is_failing};
@@ -35,7 +37,7 @@ pub(super) struct Opening<'f, 'a> {
     pub(super) cause: Cause<'a>,
     pub(super) timeline: Timeline,
     pub(super) failed_jobs: usize,
-    /// Whether some pod in its scope has yet to stop.
+    /// Whether some pod in its scope has yet to stop, and may have something to tell.
     awaits_pods: bool,
 }
 
@@ -53,6 +55,8 @@ pub(super) fn open<'a>(
         let cause = judge.find_cause(&decision.state, (job.slot, &job.why), &members, &timeline)?;
         own_causes.extend(cause.map(|cause| OwnCause { failed: job, cause, timeline }));
     }
+    let podless = own_causes.iter().filter(|own| own.cause.pod.is_none());
+    let podless: BTreeSet<_> = podless.map(|own| own.failed.slot).collect();
     let own_causes = pod_lists::ready_to_judge(inputs, decision, own_causes);
     if own_causes.is_empty() {
         return Ok(());
@@ -60,14 +64,8 @@ pub(super) fn open<'a>(
 
     let mut openings = Vec::new();
     for position in first_failures(&decision.state, &own_causes).into_iter().take(MAX_VERDICTS) {
-        openings.push(search_scope(
-            inputs,
-            &decision.state,
-            judge,
-            failed,
-            &own_causes,
-            &own_causes[position],
-        )?);
+        let own = &own_causes[position];
+        openings.push(search_scope(inputs, &decision.state, judge, (failed, &podless), &own_causes, own)?);
     }
     // A cause found further afield may reach further than the first failure did, and then covers the others.
     if let Some(widest) =
@@ -137,26 +135,32 @@ fn members<'a>(
 }
 
 /// Looks for a likelier cause among all the pods that the first failure's own action reaches.
+/// `podless` are the failed Jobs whose own pods gave no cause.
 fn search_scope<'f, 'a>(
     inputs: &Inputs<'a>,
     state: &SetState<'a>,
     judge: &mut Judge<'_, 'a>,
-    failed: &[FailedJob<'a>],
+    (failed, podless): (&[FailedJob<'a>], &BTreeSet<Slot>),
     own_causes: &[OwnCause<'f, 'a>],
     own: &OwnCause<'f, 'a>,
 ) -> Result<Opening<'f, 'a>, OutOfWork> {
     let (first, scope) = (own.failed, own.cause.matched.action.scope());
     let mut members = members(inputs, state, failed, scope, first.slot);
     let awaits_pods = late_evidence::awaited_pods(inputs, &members).next().is_some();
-    let mut opening =
-        Opening { first, cause: own.cause.clone(), timeline: own.timeline, failed_jobs: 1, awaits_pods };
+    let mut opening = Opening {
+        first,
+        cause: own.cause.clone(),
+        timeline: own.timeline,
+        failed_jobs: 1,
+        // No pod need be at fault for a deadline.
+        awaits_pods: awaits_pods && !first.why.is_deadline(),
+    };
     if scope == Scope::Index {
         return Ok(opening);
     }
-    // A Job has a pod at fault even if that pod failed too late to be the cause, or has yet to be listed.
+    // A Job whose pod failed too late to be the cause must not be the cause in that pod's place.
     for member in &mut members {
-        let found = own_causes.binary_search_by_key(&member.slot, |other| other.failed.slot);
-        member.counts_without_pod = found.is_ok_and(|position| own_causes[position].cause.pod.is_none());
+        member.counts_without_pod = podless.contains(&member.slot);
     }
     // A failure with a narrower action is an accident of its own, and does not date this one.
     let alike = own_causes.iter().filter(|other| {
@@ -168,6 +172,10 @@ fn search_scope<'f, 'a>(
         opening.cause = cause;
     }
     let (scope, cause_slot) = (opening.cause.matched.action.scope(), opening.cause.slot);
+    let is_by_deadline = members
+        .iter()
+        .any(|member| member.slot == cause_slot && member.why.as_ref().is_some_and(Why::is_deadline));
+    opening.awaits_pods |= awaits_pods && !is_by_deadline;
     opening.failed_jobs =
         1 + failed.iter().filter(|job| job.slot != cause_slot && covers(scope, cause_slot, job.slot)).count();
     Ok(opening)
@@ -181,7 +189,7 @@ fn begin<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>, opening: Open
     let can_pay = action.is_restart() && charge::can_pay(inputs, decision, action, slot);
     // The last restart of the budget may be owed to an open incident, or turn out not to be.
     let awaits_others = !can_pay && charge::reserved(inputs, decision, action, slot) > 0;
-    let awaits_pods = opening.awaits_pods && late_evidence::could_matter(inputs, &opening.cause, why);
+    let awaits_pods = opening.awaits_pods && late_evidence::could_matter(inputs, &opening.cause);
     let has_room = decision.draft.extensions.incidents.len() < MAX_OPEN;
     if !(awaits_pods || awaits_others) || !has_room {
         let ruling = charge::apply_action(inputs, decision, action, slot, attempt);

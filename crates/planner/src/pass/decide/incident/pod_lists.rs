@@ -1,13 +1,14 @@
 //! Making up for a pod watch that is behind the Job watch, by listing a failed Job's pods.
 
-use jobset_api::Scope;
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
 use jobset_api::pod_reasons::STALLED;
+use jobset_api::{CauseKind, Scope};
 
 use super::open::OwnCause;
-use crate::PodPhase;
-use crate::cache::{CachedJob, PodListing};
+use crate::cache::PodListing;
 use crate::pass::decide::decision::{Decision, Read, Starts};
-use crate::pass::incidents::covers;
 use crate::pass::inputs::Inputs;
 use crate::pass::pending::Wait;
 use crate::pass::supervisor::faults;
@@ -25,13 +26,19 @@ pub(super) fn ready_to_judge<'f, 'a>(
     failures: Vec<OwnCause<'f, 'a>>,
 ) -> Vec<OwnCause<'f, 'a>> {
     let (mut ready, mut unlisted, mut lagging) = (Vec::new(), Vec::new(), false);
-    let mut unseen = Vec::new();
+    // The replicated Jobs with a failure that no cached pod explains, and that has had no list.
+    let mut unexplained = BTreeSet::new();
     for own in failures {
         let (cached, depends_on_pods) = (own.failed.cached, own.cause.matched.hinges_on_pods());
         let lacks_pod = own.cause.pod.is_none() && own.failed.why.reason != "DeadlineExceeded";
         // What an agent has reported is whole, and no list could add to it.
         let is_reported =
             [faults::FAILED, STALLED].contains(&own.failed.why.reason) && cached.job.failure().is_none();
+        // Only the watch tells whether a deletion made the Job fail, or was the Job controller's answer to that.
+        let is_undated = cached.job.failure().is_some() && cached.failed_version.is_none();
+        if own.cause.kind == CauseKind::Deletion && is_undated {
+            lagging |= is_patient(inputs, decision, cached.seen_at);
+        }
         if (depends_on_pods || lacks_pod) && !is_reported {
             match cached.pod_listing {
                 PodListing::DoneAt(listed) => {
@@ -39,10 +46,7 @@ pub(super) fn ready_to_judge<'f, 'a>(
                     let pods = inputs.children.pods.get(&cached.job.id.uid);
                     let overdue =
                         pods.is_some_and(|pods| pods.present.values().any(|pod| pod.missing_from_list));
-                    if overdue && inputs.now < after(listed, WATCH_PATIENCE_SECONDS) {
-                        decision.pending.set_timer(after(listed, WATCH_PATIENCE_SECONDS));
-                        lagging = true;
-                    }
+                    lagging |= overdue && is_patient(inputs, decision, listed);
                 }
                 PodListing::FailingSince(since)
                     if !depends_on_pods || after(since, LIST_PATIENCE_SECONDS) <= inputs.now => {}
@@ -53,8 +57,8 @@ pub(super) fn ready_to_judge<'f, 'a>(
                     continue;
                 }
                 PodListing::NotTried => {
-                    if lacks_pod && !has_running_pod(inputs, cached) {
-                        unseen.push(own.failed.slot);
+                    if own.cause.pod.is_none() {
+                        unexplained.insert(own.failed.slot.entry);
                     }
                     unlisted.push(cached.job.id.clone());
                     continue;
@@ -66,13 +70,21 @@ pub(super) fn ready_to_judge<'f, 'a>(
 
     // Failures that keep coming must not put off those that have had their list.
     let listing = |own: &OwnCause<'_, '_>| own.failed.cached.pod_listing;
-    let waited = ready.iter().any(|own| listing(own) != PodListing::NotTried);
-    // But the cause may be in one of those, and an incident stays open only for pods that the cache has.
-    let reaches_unseen = |own: &OwnCause<'_, '_>| {
-        let scope = own.cause.matched.action.scope();
-        scope != Scope::Index && unseen.iter().any(|slot| covers(scope, own.failed.slot, *slot))
+    let listed_at = ready.iter().filter_map(|own| match listing(own) {
+        PodListing::NotTried => None,
+        PodListing::FailingSince(time) | PodListing::DoneAt(time) => Some(time),
+    });
+    // But a moment is worth it where the cause may be among the newcomers.
+    let reaches_unexplained = |own: &OwnCause<'_, '_>| match own.cause.matched.action.scope() {
+        Scope::Index => false,
+        Scope::Entry => unexplained.contains(&own.failed.slot.entry),
+        Scope::Set => !unexplained.is_empty(),
     };
-    if lagging || ready.iter().any(reaches_unseen) || (!unlisted.is_empty() && !waited) {
+    let awaits_lists = match listed_at.min() {
+        Some(first) => ready.iter().any(reaches_unexplained) && is_patient(inputs, decision, first),
+        None => !unlisted.is_empty(),
+    };
+    if lagging || awaits_lists {
         let rest = ready.iter().filter(|own| !matches!(listing(own), PodListing::DoneAt(_)));
         unlisted.extend(rest.map(|own| own.failed.cached.job.id.clone()));
         decision.reads.extend(unlisted.chunks(JOBS_PER_LIST).map(|jobs| Read::PodsOf(jobs.to_vec())));
@@ -82,6 +94,12 @@ pub(super) fn ready_to_judge<'f, 'a>(
     ready
 }
 
-fn has_running_pod(inputs: &Inputs<'_>, job: &CachedJob) -> bool {
-    inputs.children.pods_of(&job.job.id.uid).any(|pod| pod.phase == PodPhase::Live && pod.node.is_some())
+/// Whether a short wait that began at `since` goes on. If so, its end is worth a pass.
+fn is_patient(inputs: &Inputs<'_>, decision: &mut Decision<'_, '_>, since: Timestamp) -> bool {
+    let until = after(since, WATCH_PATIENCE_SECONDS);
+    let goes_on = inputs.now < until;
+    if goes_on {
+        decision.pending.set_timer(until);
+    }
+    goes_on
 }

@@ -82,10 +82,14 @@ fn stopped_pod(name: &str, version: u64, deleted: Option<i64>, status: &Value) -
 }
 
 fn plan(tracker: &mut Tracker) -> Vec<Request> {
+    plan_at(tracker, NOW)
+}
+
+fn plan_at(tracker: &mut Tracker, now: Timestamp) -> Vec<Request> {
     tracker.finish();
     let mut settings = Settings::default();
     settings.pace_progress = false;
-    tracker.plan(&settings, NOW).requests
+    tracker.plan(&settings, now).requests
 }
 
 fn created(requests: &[Request]) -> Vec<u32> {
@@ -373,7 +377,8 @@ fn failures_that_keep_coming_put_a_verdict_off_for_a_few_seconds_only() {
     let victim = pod("victim", 4, Some(1));
     tracker.settle(Request::ListEvidence(vec![first.id]), Reply::Pods(vec![victim]), at(-5));
     tracker.observe_job(failed_by_a_pod("js-w-1", 7, &[]), NOW);
-    assert!(restarts(&plan(&mut tracker)));
+    assert!(!restarts(&plan_at(&mut tracker, at(4))), "the wait counts from the failure, not an older list");
+    assert!(restarts(&plan_at(&mut tracker, at(5))));
 }
 
 #[test]
@@ -393,22 +398,25 @@ fn a_deletion_is_not_blamed_until_the_watch_has_dated_the_jobs_failure() {
 }
 
 #[test]
-fn a_job_whose_pods_have_had_no_list_can_still_be_the_cause() {
-    let mut with_rules = set(2, false, "");
-    let rules = json!([
-        {"name": "moved", "action": "RestartJobSetAndIgnoreMaxRestarts", "onPodFailureReasons": ["Disrupted"]},
-        {"name": "slow", "action": "FailJobSet", "onJobFailureReasons": ["DeadlineExceeded"]},
-    ]);
-    with_rules.spec.failure_policy =
-        serde_json::from_value(json!({"maxRestarts": 1, "rules": rules})).unwrap();
-    let mut tracker = running();
-    tracker.observe_set(with_rules);
-    let first = failed_by_a_pod("js-w-0", 5, &[]);
-    tracker.observe_job(first.clone(), NOW);
-    let victim = pod("victim", 4, Some(1));
-    tracker.settle(Request::ListEvidence(vec![first.id]), Reply::Pods(vec![victim]), at(-5));
-    let mut slow = job_object(7, &["FailureTarget"]);
-    (slow["metadata"]["name"], slow["metadata"]["uid"]) = ("js-w-1".into(), "slow".into());
-    tracker.observe_job(serde_json::from_value::<Child<Job>>(slow).unwrap().view, NOW);
-    assert_eq!(next_status(&mut tracker).failures[0].rule, "slow");
+fn only_a_deadline_is_the_cause_before_its_pods_have_been_listed() {
+    for (reason, rule) in [("DeadlineExceeded", "other"), ("PodFailurePolicy", "")] {
+        let mut with_rules = set(2, false, "");
+        let policy = json!({"maxRestarts": 1, "rules": [
+            {"name": "moved", "action": "RestartJobSetAndIgnoreMaxRestarts", "onPodFailureReasons": ["Disrupted"]},
+            {"name": "other", "action": "FailJobSet", "onJobFailureReasons": [reason]},
+        ]});
+        with_rules.spec.failure_policy = serde_json::from_value(policy).unwrap();
+        let mut tracker = running();
+        tracker.observe_set(with_rules);
+        let first = failed_by_a_pod("js-w-0", 5, &[]);
+        tracker.observe_job(first.clone(), NOW);
+        let victim = pod("victim", 4, Some(1));
+        tracker.settle(Request::ListEvidence(vec![first.id]), Reply::Pods(vec![victim]), NOW);
+        let mut second = job_object(7, &["FailureTarget"]);
+        (second["metadata"]["name"], second["metadata"]["uid"]) = ("js-w-1".into(), "second".into());
+        second["status"]["conditions"][0]["reason"] = reason.into();
+        tracker.observe_job(serde_json::from_value::<Child<Job>>(second).unwrap().view, NOW);
+        let judged = |request: &Request| matches!(request, Request::SaveStatus(save) if save.status.failures[0].rule == rule);
+        assert!(plan_at(&mut tracker, at(5)).iter().any(judged), "{reason}");
+    }
 }

@@ -122,7 +122,7 @@ impl Oracle {
             return Ok(());
         };
         // A pod that outlives the loss of its node can be struck again, long after its peers have left.
-        if failure != PodFailure::NodeLost && self.losses_under(pod).next().is_some() {
+        if failure != PodFailure::NodeLost && self.losses_under(pod).any(|loss| loss.until > pod.created) {
             return Ok(());
         }
         let is_named = struck == blamed.id;

@@ -114,6 +114,8 @@ pub(crate) struct Sender {
     pub(crate) must_know: u64,
     /// The version that its watch on Jobs had reached.
     pub(crate) jobs_seen: u64,
+    /// Another has taken its lease, and it has yet to notice.
+    pub(crate) is_deposed: bool,
 }
 
 /// The set and its accounts at one version.

@@ -13,7 +13,7 @@ pub(super) struct Loss {
     node: usize,
     pub(super) from: Micros,
     /// `Micros::MAX` while it lasts.
-    until: Micros,
+    pub(super) until: Micros,
 }
 
 fn patience(set: &Set) -> Option<Micros> {

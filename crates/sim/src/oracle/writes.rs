@@ -142,8 +142,7 @@ impl Oracle {
             let removed = run.removed.unwrap_or(u64::MAX);
             let recorded = !self.set_at(set, removed)?.accounts.wants(attempt);
             // A deposed leader does not expect another's Jobs, and may have ignored this one.
-            let may_be_unknown =
-                sender.jobs_seen < removed || self.tally.faults.contains_key(&Fault::TwoLeaders);
+            let may_be_unknown = sender.jobs_seen < removed || sender.is_deposed;
             require!(RunsOnce, !recorded || may_be_unknown, "{job} runs again after {}", run.job);
             // The cache holds one Job for a name, and an overtaken creation can take that name.
             let mut later = self.runs.range(run.job.id..).skip(1).map(|(_, other)| &other.job);
@@ -151,7 +150,7 @@ impl Oracle {
                 later.any(|other| other.owner == Some(set) && other.stored.name == job.stored.name);
             let lost = truth.accounts.wants(attempt) && self.was_shown(sender, run.job.id) && !displaced;
             // A failing set stops its Jobs, and their failures are consequences.
-            let was_stopped = self.has_been_stale(sender, attempt);
+            let was_stopped = run.job.has_failed() && self.has_been_stale(sender, attempt);
             require!(
                 NothingLost,
                 !lost || was_stopped,

@@ -152,6 +152,7 @@ impl World {
             set_seen: replica.sets_seen.get(&set).copied().unwrap_or(0),
             must_know: replica.must_know,
             jobs_seen: replica.jobs_seen,
+            is_deposed: self.leader != Some(at),
         };
         replica.passes.insert(pass.id, sender);
         true

@@ -55,12 +55,14 @@ pub(super) fn open<'a>(
         let cause = judge.find_cause(&decision.state, (job.slot, &job.why), &members, &timeline)?;
         own_causes.extend(cause.map(|cause| OwnCause { failed: job, cause, timeline }));
     }
-    let podless = own_causes.iter().filter(|own| own.cause.pod.is_none());
-    let podless: BTreeSet<_> = podless.map(|own| own.failed.slot).collect();
+    // A deadline can be the cause before its pods are listed. Any other failure has a pod to be found first.
+    let mut podless: BTreeSet<_> =
+        own_causes.iter().filter(|own| own.failed.why.is_deadline()).filter_map(slot_if_podless).collect();
     let own_causes = pod_lists::ready_to_judge(inputs, decision, own_causes);
     if own_causes.is_empty() {
         return Ok(());
     }
+    podless.extend(own_causes.iter().filter_map(slot_if_podless));
 
     let mut openings = Vec::new();
     for position in first_failures(&decision.state, &own_causes).into_iter().take(MAX_VERDICTS) {
@@ -87,6 +89,10 @@ pub(super) fn open<'a>(
     }
     decision.ledger_changed(inputs);
     Ok(())
+}
+
+fn slot_if_podless(own: &OwnCause<'_, '_>) -> Option<Slot> {
+    own.cause.pod.is_none().then_some(own.failed.slot)
 }
 
 /// The positions of the failures that open an incident. The others are in the scope of one of them.

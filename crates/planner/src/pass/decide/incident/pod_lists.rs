@@ -72,7 +72,8 @@ pub(super) fn ready_to_judge<'f, 'a>(
     let listing = |own: &OwnCause<'_, '_>| own.failed.cached.pod_listing;
     let listed_at = ready.iter().filter_map(|own| match listing(own) {
         PodListing::NotTried => None,
-        PodListing::FailingSince(time) | PodListing::DoneAt(time) => Some(time),
+        // A Job that outlives a restart of its processes still has the list of an earlier failure.
+        PodListing::FailingSince(time) | PodListing::DoneAt(time) => Some(time.max(own.failed.why.time)),
     });
     // But a moment is worth it where the cause may be among the newcomers.
     let reaches_unexplained = |own: &OwnCause<'_, '_>| match own.cause.matched.action.scope() {

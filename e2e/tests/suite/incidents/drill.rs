@@ -136,6 +136,7 @@ async fn a_dead_node_whose_peers_time_out_first_is_named_and_costs_nothing() {
         until_message(bed, stuck.node()).await;
 
         // Without a nodeFailurePolicy, that takes a person.
+        ranks.until_told_to_stop(1).await;
         assert_eq!(bed.api.get(PODS, stuck.name()).await["metadata"]["deletionGracePeriodSeconds"], 600);
         bed.api.try_delete(PODS, stuck.name(), &json!({"gracePeriodSeconds": 0})).await.unwrap();
         ranks.assert_free_restart("NodeLost").await;

@@ -71,7 +71,10 @@ impl Fault {
         match self {
             Self::Crash => workload.order("crash"),
             Self::Exit42 => workload.order("exit-42"),
-            Self::Preemption => preempt(site, workload.way, rank_1).await,
+            Self::Preemption => {
+                workload.order("await-sigterm");
+                preempt(site, workload.way, rank_1).await;
+            }
             Self::Eviction => {
                 workload.order("fill-disk");
                 if workload.way == Way::Recreate {

@@ -39,6 +39,8 @@ until [ "${told_to_stop:-}" ]; do
     case $RANK:$(order) in
     1:crash) fail 1 ;;
     1:exit-42) fail 42 ;;
+    # On a busy node the SIGTERM can come after the peers have gone, so rank 1 must not be calling them.
+    1:await-sigterm) sleep 0.1; continue ;;
     1:fill-disk) [ -e /scratch/full ] || dd if=/dev/zero of=/scratch/full bs=1M count="$(room)" ;;
     esac
     for rank in 0 1 2; do

@@ -2,7 +2,7 @@
 //!
 //! | File in `/drill` | Content |
 //! |---|---|
-//! | `order` | What rank 1 must do in the first attempt: `crash`, `exit-42` or `fill-disk` |
+//! | `order` | What rank 1 must do in the first attempt: `crash`, `exit-42`, `fill-disk` or, for the stand-in, `await-sigterm` |
 //! | `checkpoint` | Saved by rank 0 at every fifth step, and by rank 1 eight seconds after a SIGTERM |
 //! | `log` | One [`LogLine`] for each resume, save and step |
 //!

@@ -323,9 +323,17 @@ impl Oracle {
 
         let (reach, cost) = effect(action);
         let set_has_restarted = accounts.account.restarts > incident.first.number.0;
+        // An incident that the set's end cuts short pays for the restart that it began, and begins no wider one.
+        let at = claim.job.replicated_job;
+        let has_widened = set.status.restarts > accounts.account.restarts
+            || set.status.replicated_jobs_status[at].restarts > accounts.replicated_jobs[at].account.restarts;
+        let is_cut_short = match decision {
+            Decision::FailSet => set.status.terminal_state.as_deref() == Some("Completed"),
+            Decision::Restart(_) | Decision::FailIndex => is_over && !has_widened,
+        };
         if let Some(cost) = cost
             && stored.state == IncidentState::Restarting
-            && (reach <= incident.scope || set_has_restarted || is_over)
+            && (reach <= incident.scope || set_has_restarted || is_cut_short)
         {
             let due = accounts.charge(&set.spec, reach.min(incident.scope), claim.job, cost).err();
             let refused = Some(decision).filter(|decision| !matches!(decision, Decision::Restart(_)));

@@ -5235,6 +5235,12 @@ spec:
                         reason:
                           description: Its reason for failing.
                           type: string
+                        replicatedJobRestarts:
+                          description: >-
+                            How often its replicated Job had been restarted before, if that is the scope of
+                            the incident.
+                          format: int64
+                          type: integer
                         time:
                           description: When it failed.
                           format: date-time

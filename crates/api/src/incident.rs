@@ -94,6 +94,9 @@ pub struct FirstFailure {
     pub attempt: i64,
     /// Its label `job-restart-attempt`.
     pub job_attempt: i64,
+    /// How often its replicated Job had been restarted before, if that is the scope of the incident.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicated_job_restarts: Option<i64>,
     /// Its reason for failing.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,

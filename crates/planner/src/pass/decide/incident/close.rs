@@ -121,8 +121,10 @@ fn is_member(state: &SetState<'_>, incident: &Incident, first: Slot, origin: &Or
         state.ledger.entries[slot.entry].job_attempt(slot.index).saturating_sub(job_attempt.unsigned_abs())
     };
     let scope = Scope::from(incident.scope);
-    let of_replicated_job =
-        if scope == Scope::Entry { restarts_since(first, incident.first.job_attempt) } else { 0 };
+    let of_replicated_job = incident.first.replicated_job_restarts.map_or(0, |before| {
+        let own = state.ledger.entries[first.entry].record(first.index).restarts;
+        restarts_since(first, before).saturating_sub(own.into())
+    });
     covers(scope, first, slot)
         && origin.attempt.map(i64::from) == Some(incident.first.attempt)
         && restarts_since(slot, origin.job_attempt.into()) == of_replicated_job

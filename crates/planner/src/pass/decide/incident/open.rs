@@ -251,6 +251,9 @@ pub(super) fn store(
     first.job = cached.job.id.name.to_string();
     first.attempt = origin.and_then(|origin| origin.attempt).unwrap_or(0).into();
     first.job_attempt = origin.map_or(0, |origin| origin.job_attempt).into();
+    let own_restarts = decision.state.ledger.entries[slot.entry].record(slot.index).restarts;
+    first.replicated_job_restarts =
+        (scope == Scope::Entry).then_some(first.job_attempt - i64::from(own_restarts));
     first.reason = why.reason.into();
     first.message = plain(&why.message, MAX_NOTE);
     first.time = Some(Time(whole_second(why.time)));

@@ -140,6 +140,11 @@ impl ReplicatedJobLedger {
         (0..self.replicas()).filter(move |index| self.state(*index) == state)
     }
 
+    /// The restarts of the replicated Job as a whole.
+    pub fn restarts(&self) -> u32 {
+        self.restarts
+    }
+
     /// The streak of restarts of the replicated Job as a whole.
     pub fn streak(&self) -> Streak {
         self.streak

@@ -117,17 +117,15 @@ fn is_member(state: &SetState<'_>, incident: &Incident, first: Slot, origin: &Or
     if slot == first {
         return is_first_attempt(incident, origin);
     }
-    let restarts_since = |slot: Slot, job_attempt: i64| {
-        state.ledger.entries[slot.entry].job_attempt(slot.index).saturating_sub(job_attempt.unsigned_abs())
-    };
-    let scope = Scope::from(incident.scope);
+    // Since the incident opened, a member has been restarted only with its whole replicated Job.
+    let of_job =
+        state.ledger.entries[slot.entry].job_attempt(slot.index).saturating_sub(origin.job_attempt.into());
     let of_replicated_job = incident.first.replicated_job_restarts.map_or(0, |before| {
-        let own = state.ledger.entries[first.entry].record(first.index).restarts;
-        restarts_since(first, before).saturating_sub(own.into())
+        u64::from(state.ledger.entries[first.entry].restarts()).saturating_sub(before.unsigned_abs())
     });
-    covers(scope, first, slot)
+    covers(Scope::from(incident.scope), first, slot)
         && origin.attempt.map(i64::from) == Some(incident.first.attempt)
-        && restarts_since(slot, origin.job_attempt.into()) == of_replicated_job
+        && of_job == of_replicated_job
         && state.outcome(slot) != Outcome::Failed
 }
 

@@ -28,6 +28,8 @@ pub(super) struct Kubelet {
     /// By the pod's UID.
     pub sigterm: Mutex<HashMap<String, Sigterm>>,
     pub dead: Mutex<HashSet<String>>,
+    /// Nodes by the pod's UID. Like the real scheduler, we count a pod there before the watch shows its binding.
+    assumed: Mutex<HashMap<String, String>>,
 }
 
 enum Chore {
@@ -47,6 +49,7 @@ impl Kubelet {
             admission: Mutex::new(Box::new(|_| None)),
             sigterm: Mutex::default(),
             dead: Mutex::default(),
+            assumed: Mutex::default(),
         }
     }
 
@@ -116,9 +119,10 @@ impl Kubelet {
 
     /// The number of unfinished pods on each node.
     pub(super) fn load(&self) -> HashMap<String, usize> {
-        let mut load = HashMap::new();
+        let (mut load, assumed) = (HashMap::new(), self.assumed.lock());
         for pod in self.pods.live().iter().filter(|pod| !pod.has_ended()) {
-            *load.entry(pod.node().to_owned()).or_default() += 1;
+            let node = assumed.get(pod.uid()).map_or(pod.node(), String::as_str);
+            *load.entry(node.to_owned()).or_default() += 1;
         }
         load
     }
@@ -129,6 +133,7 @@ impl Kubelet {
         let suitable = self.nodes.iter().filter(|node| !dead.contains(&node.name) && node.suits(pod));
         if let Some(node) = suitable.min_by_key(|node| load.get(&node.name).copied().unwrap_or(0)) {
             *load.entry(node.name.clone()).or_default() += 1;
+            self.assumed.lock().insert(pod.uid().to_owned(), node.name.clone());
             pod["spec"]["nodeName"] = node.name.as_str().into();
         }
     }
@@ -150,7 +155,9 @@ impl Kubelet {
     }
 
     pub(super) async fn enact(&self, pod: &Value, fate: &Fate) -> kube::Result<()> {
-        if !matches!(fate, Fate::Unschedulable) {
+        if matches!(fate, Fate::Unschedulable) {
+            self.assumed.lock().remove(pod.uid());
+        } else {
             self.bind(pod).await?;
         }
         let run = async |ready| self.update(pod, |pod| status::run(pod, ready)).await;

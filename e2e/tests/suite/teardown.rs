@@ -139,15 +139,15 @@ async fn a_controller_killed_after_any_step_still_restarts_the_set_once() {
 
 #[tokio::test]
 async fn a_restart_in_mid_start_lets_no_old_pod_meet_a_new_one() {
-    // At its default rate the Job controller needs seconds for these pods.
+    // At its default rate the Job controller needs about 15 s for these pods, so the failure comes in time.
     let bed = bed_on(&plane(Manager::Stock).await, &[]).await;
-    submit(&bed, [replicated_job("w", 8).pods(16)], BLOCKING).await;
+    submit(&bed, [replicated_job("w", 8).pods(40)], BLOCKING).await;
     bed.until_job("js-w-7", "created", |_| true).await;
     bed.until("the first pods", async || (bed.pods.live().len() >= 10).then_some(())).await;
     doom(&bed, "js-w-7").await;
-    assert_clean_restart(&bed, 128).await;
+    assert_clean_restart(&bed, 320).await;
     let started = bed.pods.created().await.iter().filter(|pod| pod.attempt() == FIRST).count();
-    assert!(started < 128, "the restart came after the start had ended");
+    assert!(started < 320, "the restart came after the start had ended");
 }
 
 #[tokio::test]

@@ -196,6 +196,7 @@ fn pod(case: &mut Case, pod: &Object, verb: &str, words: &[&str], details: &Valu
     match (verb, words) {
         ("exit", [code]) => kubelet::exit(server, pod, code.parse()?, details),
         ("crash", [code]) => kubelet::restart_container(server, pod, code.parse()?, details),
+        ("twin", []) => case.kubernetes.create_twin(server, pod),
         ("linger", []) => {
             case.kubernetes.kubelets.lingering.insert(pod.uid.clone());
         }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use jobset_policy::PodEvidence;
 
+use super::replacements::Replacements;
 use crate::cache::JobPods;
-use crate::{Obstacle, Pod, PodPhase, Uid};
+use crate::{Obstacle, Pod, PodPhase};
 
 /// How long the Job controller may take to count a container's restart, with room for two clocks.
 pub(super) const REACTION: SignedDuration = SignedDuration::from_mins(5);
@@ -20,27 +21,28 @@ pub(super) fn gather<'a>(
     if pods.with_deleted().all(|pod| pod.failure.is_none()) {
         return Vec::new();
     }
-    let mut by_index: BTreeMap<Option<u32>, Vec<&Pod>> = BTreeMap::new();
-    for pod in pods.with_deleted() {
-        by_index.entry(pod.index).or_default().push(pod);
-    }
-
+    let replacements = Replacements::of(pods);
     let mut failed: Vec<(&Pod, &PodEvidence)> = Vec::new();
-    for (index, pods) in by_index {
-        let age = |pod: &Pod| (pod.created, pod.version);
-        let healthy = pods.iter().filter(|pod| pod.ran).map(|pod| pod.created).max();
-        let failures = pods.into_iter().filter_map(|pod| Some((pod, pod.failure.as_deref()?)));
-        if index.is_some() {
-            // A failed pod is replaced only after a backoff, so one of the same second came before it.
-            failed.extend(
-                failures.filter(|(pod, _)| Some(pod.created) >= healthy).max_by_key(|(pod, _)| age(pod)),
-            );
-        } else {
-            // With no indexes, any pod that was created after a failure and ran has taken its place.
-            failed.extend(
-                failures.filter(|(_, failure)| healthy.is_none_or(|created| created <= failure.time)),
-            );
+    let mut by_index: BTreeMap<u32, Vec<(&Pod, &PodEvidence)>> = BTreeMap::new();
+    for pod in pods.with_deleted() {
+        let Some(failure) = pod.failure.as_deref() else { continue };
+        let twin_ran_on = replacements
+            .twin_until(pod, failure.time)
+            .is_some_and(|until| until.min(failed_at).duration_since(failure.time) > REACTION);
+        if twin_ran_on || replacements.has_successor(pod, failure.time) {
+            continue;
         }
+        match pod.index {
+            Some(index) => by_index.entry(index).or_default().push((pod, failure)),
+            None => failed.push((pod, failure)),
+        }
+    }
+    for at_index in by_index.into_values() {
+        // A node's clock may date a failure before its pod's creation.
+        let latest = at_index
+            .into_iter()
+            .max_by_key(|(pod, failure)| (failure.time.max(pod.created), pod.created, pod.version));
+        failed.extend(latest);
     }
 
     // Under `OnFailure` it is a container's restart that spends the backoff limit, so the culprit
@@ -65,33 +67,6 @@ pub(super) fn gather<'a>(
         (a.time, a.disruption.is_none(), &a.pod).cmp(&(b.time, b.disruption.is_none(), &b.pod))
     });
     evidence
-}
-
-/// Tells the pods that a later one has replaced and that are therefore no cause.
-pub(super) struct Replacements {
-    /// By index, when the newest pod that has run was created.
-    latest: BTreeMap<Option<u32>, Timestamp>,
-    /// By index, a pod that runs now. The Job controller can create two, and then keeps either.
-    running: BTreeMap<u32, Uid>,
-}
-
-impl Replacements {
-    pub(super) fn of(pods: &JobPods) -> Self {
-        let mut latest = BTreeMap::new();
-        for pod in pods.with_deleted().filter(|pod| pod.ran) {
-            let created = latest.entry(pod.index).or_insert(pod.created);
-            *created = pod.created.max(*created);
-        }
-        let running = pods.existing().filter(|pod| pod.ran && pod.is_live());
-        Self { latest, running: running.filter_map(|pod| Some((pod.index?, pod.id.uid.clone()))).collect() }
-    }
-
-    /// Whether its index has run healthily since its trouble at `time`.
-    pub(super) fn has_replaced(&self, pod: &Pod, time: Timestamp) -> bool {
-        let since = if pod.index.is_some() { pod.created } else { time.max(pod.created) };
-        self.latest.get(&pod.index).is_some_and(|created| *created > since)
-            || pod.index.and_then(|index| self.running.get(&index)).is_some_and(|uid| *uid != pod.id.uid)
-    }
 }
 
 /// The pods that cannot start, the most telling first.

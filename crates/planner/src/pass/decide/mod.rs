@@ -14,6 +14,7 @@ mod in_place;
 mod incident;
 mod keep;
 mod outcome;
+mod replacements;
 mod steering;
 mod verdict;
 

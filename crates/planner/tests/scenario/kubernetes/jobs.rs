@@ -60,9 +60,11 @@ impl JobController {
 
         let completions = job.spec["completions"].as_u64().unwrap_or(1);
         let is_failing = has_condition(job, "FailureTarget");
+        let mut taken = BTreeSet::new();
         for pod in &active {
-            if is_failing || job.spec["suspend"] == true || index_of(pod) >= completions {
-                // The pods that a suspension or scaling down stops are no failures.
+            let is_surplus = index_of(pod) >= completions || !taken.insert(index_of(pod));
+            if is_failing || job.spec["suspend"] == true || is_surplus {
+                // Suspended and surplus pods are no failures.
                 if !is_failing {
                     untrack(server, pod);
                 }
@@ -136,22 +138,34 @@ impl JobController {
         let parallelism = usize::try_from(job.spec["parallelism"].as_u64().unwrap_or(1)).unwrap();
         for index in open.filter(|index| !taken.contains(index)).take(parallelism.saturating_sub(taken.len()))
         {
-            let stem = format!("{}-{index}", job.name);
-            let earlier = self.created.entry(stem.clone()).or_default();
-            let suffix = char::from(b'a' + *earlier).to_string().repeat(5);
-            let mut pod = json!({
-                "apiVersion": "v1", "kind": "Pod", "metadata": template["metadata"], "spec": template["spec"],
-                "status": {"phase": "Pending"},
-            });
-            let metadata = json!({
-                "namespace": job.namespace, "name": format!("{stem}-{suffix}"), "generateName": format!("{stem}-"),
-                "ownerReferences": [job.as_controller()], "finalizers": [TRACKING],
-                "labels": {INDEX: index.to_string()}, "annotations": {INDEX: index.to_string()},
-            });
-            json_patch::merge(&mut pod["metadata"], &metadata);
-            server.put(pod).unwrap();
-            *earlier += 1;
+            self.create_pod(server, job, index);
         }
+    }
+
+    /// As when the answer to the pod's create was lost.
+    pub(super) fn create_twin(&mut self, server: &mut Server, pod: &Object) {
+        let owner = pod.controller().unwrap();
+        let job = server.get("Job", &pod.namespace, &owner.name).unwrap().clone();
+        self.create_pod(server, &job, index_of(pod));
+    }
+
+    fn create_pod(&mut self, server: &mut Server, job: &Object, index: u64) {
+        let template = &job.spec["template"];
+        let stem = format!("{}-{index}", job.name);
+        let earlier = self.created.entry(stem.clone()).or_default();
+        let suffix = char::from(b'a' + *earlier).to_string().repeat(5);
+        let mut pod = json!({
+            "apiVersion": "v1", "kind": "Pod", "metadata": template["metadata"], "spec": template["spec"],
+            "status": {"phase": "Pending"},
+        });
+        let metadata = json!({
+            "namespace": job.namespace, "name": format!("{stem}-{suffix}"), "generateName": format!("{stem}-"),
+            "ownerReferences": [job.as_controller()], "finalizers": [TRACKING],
+            "labels": {INDEX: index.to_string()}, "annotations": {INDEX: index.to_string()},
+        });
+        json_patch::merge(&mut pod["metadata"], &metadata);
+        server.put(pod).unwrap();
+        *earlier += 1;
     }
 }
 

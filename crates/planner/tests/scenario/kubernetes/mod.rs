@@ -25,6 +25,10 @@ impl Kubernetes {
         }
     }
 
+    pub(crate) fn create_twin(&mut self, server: &mut Server, pod: &Object) {
+        self.job_controller.create_twin(server, pod);
+    }
+
     /// Runs until nothing is left to do.
     pub(crate) fn run(&mut self, server: &mut Server) {
         loop {

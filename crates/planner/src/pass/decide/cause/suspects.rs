@@ -10,8 +10,9 @@ use jobset_policy::{Exit, PodEvidence};
 use super::{Member, Timeline, reported};
 use crate::cache::{CachedJob, JobPods};
 use crate::observed::PodEnd;
-use crate::pass::decide::evidence::{self, REACTION, Replacements};
+use crate::pass::decide::evidence::{self, REACTION};
 use crate::pass::decide::failures::{STARTUP_REASON, Why};
+use crate::pass::decide::replacements::Replacements;
 use crate::pass::inputs::Inputs;
 use crate::pass::nodes;
 use crate::{Pod, PodPhase};
@@ -150,8 +151,10 @@ fn drop_replaced(inputs: &Inputs<'_>, pods: &JobPods, suspects: &mut Vec<Suspect
     if !suspects.is_empty() {
         let replacements = Replacements::of(pods);
         suspects.retain(|suspect| {
-            reported::had_process(inputs, suspect.pod)
-                || !replacements.has_replaced(suspect.pod, suspect.evidence.time)
+            let (pod, time) = (suspect.pod, suspect.evidence.time);
+            let is_replaced =
+                replacements.has_successor(pod, time) || replacements.twin_until(pod, time).is_some();
+            !is_replaced || reported::had_process(inputs, pod)
         });
     }
 }

@@ -11,6 +11,7 @@ use crate::api::{Api, JOBSETS};
 use crate::kubectl::Kubectl;
 use crate::paths::{repo_path, tool};
 use crate::process::{Process, ScratchDir, free_port, read_log};
+use crate::proxy::Proxy;
 use crate::wait::eventually;
 
 /// The user that tests and Kubernetes' own components act as.
@@ -19,6 +20,8 @@ pub const ADMIN_USER: &str = "admin";
 pub const CONTROLLER_USER: &str = "jobset-controller";
 
 const CONTROLLERS: &str = "job,garbagecollector,namespace,ttl-after-finished,resourcequota,pvc-protection";
+const STANDALONE: [&str; 2] = ["--leader-elect=false", "--secure-port=0"];
+const HIGH_RATE: [&str; 2] = ["--kube-api-qps=1000", "--kube-api-burst=2000"];
 
 /// How kube-controller-manager runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,6 +161,16 @@ impl ControlPlane {
         lines.map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// Starts a kube-controller-manager that the test can stop, on a plane with [`Manager::Off`].
+    pub fn start_manager(&self) -> Process {
+        self.spawn_manager(&self.kubeconfig(), Manager::Fast)
+    }
+
+    /// The same, with its requests going through `proxy`.
+    pub fn start_manager_behind(&self, proxy: &Proxy) -> Process {
+        self.spawn_manager(&self.dir.write("proxied-kubeconfig", proxy.kubeconfig()), Manager::Fast)
+    }
+
     /// Kills the API server.
     pub async fn stop_api_server(&self) {
         *self.api_server.lock().await = None;
@@ -234,20 +247,25 @@ impl ControlPlane {
     }
 
     fn start_components(&mut self) {
-        let kubeconfig = path_flag("kubeconfig", &self.kubeconfig());
-        let common = [kubeconfig.as_str(), "--leader-elect=false", "--secure-port=0"];
-        let fast = ["--kube-api-qps=1000", "--kube-api-burst=2000"];
+        let kubeconfig = self.kubeconfig();
         if self.options.manager != Manager::Off {
-            let mut args = [&common[..], &["--controllers", CONTROLLERS]].concat();
-            if self.options.manager == Manager::Fast {
-                args.extend(fast);
-                args.push("--concurrent-job-syncs=20");
-            }
-            self.components.push(spawn(&self.dir, "kube-controller-manager", &args));
+            self.components.push(self.spawn_manager(&kubeconfig, self.options.manager));
         }
         if self.options.scheduler {
-            self.components.push(spawn(&self.dir, "kube-scheduler", &[&common[..], &fast].concat()));
+            let kubeconfig = path_flag("kubeconfig", &kubeconfig);
+            let args = [&[kubeconfig.as_str()][..], &STANDALONE, &HIGH_RATE].concat();
+            self.components.push(spawn(&self.dir, "kube-scheduler", &args));
         }
+    }
+
+    fn spawn_manager(&self, kubeconfig: &Path, manager: Manager) -> Process {
+        let kubeconfig = path_flag("kubeconfig", kubeconfig);
+        let mut args = [&[kubeconfig.as_str(), "--controllers", CONTROLLERS][..], &STANDALONE].concat();
+        if manager == Manager::Fast {
+            args.extend(HIGH_RATE);
+            args.push("--concurrent-job-syncs=20");
+        }
+        spawn(&self.dir, "kube-controller-manager", &args)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Short ways to write a JobSet named `js`, and the steps that many stories about it share.
 
-use jobset_e2e::{Bed, Fate, JOBSETS, Object, yaml};
+use jobset_e2e::{Bed, Fate, JOBS, JOBSETS, Object, yaml};
 use serde_json::{Value, json};
 
 /// The first attempt of the set and of the Job.
@@ -131,4 +131,10 @@ pub(crate) fn assert_mentions(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in {text:?}");
     }
+}
+
+/// Fails a Job as the Job controller would, without needing that controller.
+pub(crate) async fn doom(bed: &Bed, job: &str) {
+    let condition = json!({"type": "FailureTarget", "status": "True", "reason": "BackoffLimitExceeded"});
+    bed.api.patch(JOBS, &format!("{job}/status"), json!({"status": {"conditions": [condition]}})).await;
 }

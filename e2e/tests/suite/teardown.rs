@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use jobset_e2e::{
     Bed, Change, ControlPlane, ControllerOptions, Fate, JOBS, Manager, Object, PATIENCE, PODS, PlaneOptions,
-    Process, ScratchDir, Setup, tool,
+    Setup,
 };
 use serde_json::{Value, json};
 
@@ -28,23 +28,9 @@ async fn bed_on(plane: &Arc<ControlPlane>, flags: &[&str]) -> Bed {
     Bed::with(Setup { plane: Some(plane.clone()), controller, ..Setup::default() }).await
 }
 
-/// The Job controller and the garbage collector, which a test stops so that they cannot do our work.
-fn start_manager(plane: &ControlPlane, dir: &ScratchDir) -> Process {
-    let kubeconfig = format!("--kubeconfig={}", plane.kubeconfig().display());
-    let flags = "--leader-elect=false --secure-port=0 --kube-api-qps=500 --controllers=job,garbagecollector";
-    let args: Vec<_> = flags.split(' ').chain([kubeconfig.as_str()]).collect();
-    Process::spawn(&tool("kube-controller-manager"), &args, &[], &dir.join("manager.log"))
-}
-
 async fn run_two_jobs(bed: &Bed) {
     submit(bed, [replicated_job("w", 2).pods(2)], BLOCKING).await;
     until_count(bed, "w", "ready", 2).await;
-}
-
-/// Fails a Job as the Job controller would, without needing that controller.
-async fn doom(bed: &Bed, job: &str) {
-    let condition = json!({"type": "FailureTarget", "status": "True", "reason": "BackoffLimitExceeded"});
-    bed.api.patch(JOBS, &format!("{job}/status"), json!({"status": {"conditions": [condition]}})).await;
 }
 
 /// Which of [`STEPS`] the controller has taken.
@@ -79,8 +65,8 @@ async fn assert_clean_restart(bed: &Bed, count: usize) {
 
 #[tokio::test]
 async fn only_direct_teardown_works_without_the_collector() {
-    let (plane, dir) = (plane(Manager::Off).await, ScratchDir::create());
-    let manager = start_manager(&plane, &dir);
+    let plane = plane(Manager::Off).await;
+    let manager = plane.start_manager();
     let (direct, collected) =
         tokio::join!(bed_on(&plane, &[]), bed_on(&plane, &["--teardown=garbage-collector"]));
     tokio::join!(run_two_jobs(&direct), run_two_jobs(&collected));
@@ -99,7 +85,7 @@ async fn only_direct_teardown_works_without_the_collector() {
         history.iter().filter(told_to_stop).map(|change| change.object.uid()).collect();
     assert_eq!(graceful.len(), 4, "every pod gets its grace period");
 
-    let _manager = start_manager(&plane, &dir);
+    let _manager = plane.start_manager();
     tokio::join!(assert_clean_restart(&direct, 4), assert_clean_restart(&collected, 4));
     assert_eq!(steps_taken(&direct), STEPS.into());
     assert_eq!(steps_taken(&collected), [STEPS[0]].into());
@@ -107,8 +93,8 @@ async fn only_direct_teardown_works_without_the_collector() {
 
 #[tokio::test]
 async fn a_controller_killed_after_any_step_still_restarts_the_set_once() {
-    let (plane, dir) = (plane(Manager::Off).await, ScratchDir::create());
-    let manager = start_manager(&plane, &dir);
+    let plane = plane(Manager::Off).await;
+    let manager = plane.start_manager();
     // Slow requests leave the time to kill it between two of them.
     let beds = join_all(STEPS.map(|_| bed_on(&plane, &["--kube-api-qps=4", "--kube-api-burst=1"]))).await;
     join_all(beds.iter().map(run_two_jobs)).await;
@@ -133,7 +119,7 @@ async fn a_controller_killed_after_any_step_still_restarts_the_set_once() {
         bed.controller.start();
     }))
     .await;
-    let _manager = start_manager(&plane, &dir);
+    let _manager = plane.start_manager();
     join_all(beds.iter().map(|bed| assert_clean_restart(bed, 4))).await;
 }
 

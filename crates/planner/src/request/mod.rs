@@ -79,7 +79,7 @@ pub enum Request {
     KeepPod(Uid, PodRef),
     /// Deletes a pod that was kept. [`Reply::Done`].
     DeleteKeptPod(PodRef),
-    /// Gracefully deletes a pod that the Job with this UID has orphaned. [`Reply::Done`].
+    /// Gracefully deletes a pod that the Job with this UID has left behind. [`Reply::Done`].
     DeletePod(Uid, PodRef),
     /// Lists a Job's `FailedCreate` Events. [`Reply::LatestEvent`].
     FindRefusedPod(JobRef),

@@ -50,7 +50,7 @@ pub(crate) fn run(case: &mut Case, step: &str) -> Result<()> {
             Ok(())
         }
         ["create" | "patch" | "delete" | "copy" | "replicas", ..] => user(case, &words, value),
-        ["controller" | "job-controller" | "kubelets" | "watch" | "refuse" | "accept", ..] => {
+        ["controller" | "job-controller" | "collector" | "kubelets" | "watch" | "refuse" | "accept", ..] => {
             machinery(case, &words, &value)
         }
         ["node", name, ref change @ ..] => node(case, name, change),
@@ -127,6 +127,7 @@ fn machinery(case: &mut Case, words: &[&str], value: &Value) -> Result<()> {
         }
         ["job-controller", "stops"] => case.kubernetes.job_controller_runs = false,
         ["job-controller", "starts"] => case.kubernetes.job_controller_runs = true,
+        ["collector", "stops"] => case.kubernetes.collector_runs = false,
         ["kubelets", "hold"] => case.kubernetes.kubelets.hold_new_pods = true,
         ["kubelets", "start"] => case.kubernetes.kubelets.hold_new_pods = false,
         ["watch", plural, change @ ("stalls" | "resumes")] => {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::Method;
-use jobset_e2e::{Api, ControlPlane, Flow, JOBS, NAMESPACES, Object, PlaneOptions, QUOTAS};
+use jobset_e2e::{Api, ControlPlane, Flow, JOBS, Manager, NAMESPACES, Object, PlaneOptions, QUOTAS};
 use rand::rngs::StdRng;
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -12,7 +12,8 @@ use super::trial::{Trial, WATCHED, rounds};
 
 #[tokio::test]
 async fn restarts_of_the_api_server() {
-    let plane = ControlPlane::start(PlaneOptions::default()).await;
+    let plane = ControlPlane::start(PlaneOptions { manager: Manager::Off, ..PlaneOptions::default() }).await;
+    let mut manager = Some(plane.start_manager());
     for mut rng in rounds() {
         let trial = Trial::start_on(plane.clone()).await;
         // One a round, because a start costs more CPU than the whole drill.
@@ -20,9 +21,12 @@ async fn restarts_of_the_api_server() {
         let strike = async |held, _: &mut StdRng| {
             if std::mem::take(&mut is_due) {
                 let _down = trial.server.write().await;
+                // As if it had lost its lease. One that lives on can stall a new Job for five minutes.
+                drop(manager.take());
                 plane.stop_api_server().await;
                 drop(held);
                 plane.start_api_server().await;
+                manager = Some(plane.start_manager());
             }
         };
         trial.play_with(&mut rng, 15..=60, strike).await;

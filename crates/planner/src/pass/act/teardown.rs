@@ -65,6 +65,7 @@ pub(super) fn tear_down<'a>(
         remove_pods(inputs, &stale, requests);
     }
     delete_orphans(inputs, &stale, requests);
+    delete_pods_of_replaced_jobs(inputs, &stale, requests);
     force_overdue_pods(inputs, &stale, requests, pending);
 }
 
@@ -158,6 +159,24 @@ fn delete_orphans(inputs: &Inputs<'_>, stale: &[StalePods<'_>], requests: &mut R
         for cached in pods.present.values() {
             if cached.pod.orphaned && cached.pod.is_live() && needs_deleting(cached) {
                 requests.add(Request::DeletePod(job_uid.clone(), cached.pod.id.clone()));
+            }
+        }
+    }
+}
+
+/// A Job controller whose watch is behind still creates pods for a Job that has gone. If that watch then
+/// lists another Job under the name, the garbage collector misses the deletion, and they would run for ever.
+fn delete_pods_of_replaced_jobs(inputs: &Inputs<'_>, stale: &[StalePods<'_>], requests: &mut Requests<'_>) {
+    // The watch may still show a kept pod as its Job's.
+    let kept_pods = inputs.stored_extensions.map_or(&[][..], |stored| &stored.kept_pods);
+    let is_kept = |cached: &CachedPod| kept_pods.iter().any(|kept| kept.uid == *cached.pod.id.uid);
+    for old in stale.iter().filter(|old| old.is_replaced) {
+        for cached in old.pods.present.values().filter(|cached| !cached.pod.orphaned && !is_kept(cached)) {
+            if needs_deleting(cached) {
+                requests.add(Request::DeletePod(old.job_uid.clone(), cached.pod.id.clone()));
+            }
+            if cached.pod.tracked && inputs.settings.direct_teardown {
+                requests.add(Request::ReleasePod(old.job_uid.clone(), cached.pod.id.clone()));
             }
         }
     }

@@ -11,6 +11,7 @@ use self::{jobs::JobController, kubelet::Kubelets};
 
 pub(crate) struct Kubernetes {
     pub job_controller_runs: bool,
+    pub collector_runs: bool,
     pub kubelets: Kubelets,
     job_controller: JobController,
 }
@@ -20,6 +21,7 @@ impl Kubernetes {
         nodes::register(server);
         Self {
             job_controller_runs: true,
+            collector_runs: true,
             kubelets: Kubelets::default(),
             job_controller: JobController::default(),
         }
@@ -38,7 +40,9 @@ impl Kubernetes {
             }
             nodes::schedule(server);
             self.kubelets.sync(server);
-            server.collect_garbage();
+            if self.collector_runs {
+                server.collect_garbage();
+            }
             if server.version() == before {
                 return;
             }

@@ -1,5 +1,6 @@
 //! Faults between the API server and kube-controller-manager, which then makes pods that nobody wants.
 
+use http::Method;
 use jobset_e2e::Fault::{After, Before};
 use jobset_e2e::Mishap::Status;
 use jobset_e2e::{
@@ -59,7 +60,7 @@ async fn late_pods_of_replaced_jobs_are_deleted(bed: &Bed, proxy: &Proxy) {
 async fn a_twin_does_not_hide_the_cause(bed: &Bed, proxy: &Proxy) {
     proxy.watches(&["pods"], Flow::Stalled);
     let mut loss = Some(After(Status(500)));
-    proxy.script(move |call| loss.take_if(|_| changes_a_pod(call)));
+    proxy.script(move |call| loss.take_if(|_| call.method == Method::POST && call.resource() == "pods"));
     let rule =
         "{name: free, action: RestartJobAndIgnoreMaxRestarts, onExitCodes: {operator: In, values: [42]}}";
     submit(bed, [replicated_job("w", 1)], &format!("failurePolicy: {{rules: [{rule}]}}")).await;

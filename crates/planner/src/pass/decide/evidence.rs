@@ -21,15 +21,12 @@ pub(super) fn gather<'a>(
     if pods.with_deleted().all(|pod| pod.failure.is_none()) {
         return Vec::new();
     }
-    let replacements = Replacements::of(pods);
+    let replacements = Replacements::of(pods, failed_at);
     let mut failed: Vec<(&Pod, &PodEvidence)> = Vec::new();
     let mut by_index: BTreeMap<u32, Vec<(&Pod, &PodEvidence)>> = BTreeMap::new();
     for pod in pods.with_deleted() {
         let Some(failure) = pod.failure.as_deref() else { continue };
-        let twin_ran_on = replacements
-            .twin_until(pod, failure.time)
-            .is_some_and(|until| until.min(failed_at).duration_since(failure.time) > REACTION);
-        if twin_ran_on || replacements.has_successor(pod, failure.time) {
+        if replacements.has_replaced(pod, failure.time) {
             continue;
         }
         match pod.index {

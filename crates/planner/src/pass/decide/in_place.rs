@@ -1,6 +1,7 @@
 //! In-place restart: the barrier that the pods' agents wait at, and its budget.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use jiff::Timestamp;
 use jobset_api::{Action, ExemptAttempts, Phase, RestartStrategy};
@@ -52,6 +53,16 @@ fn attempt_of(pod: &Pod) -> Option<i32> {
     }
 }
 
+/// Of two pods at one index, the newer has replaced nothing until the Job controller deletes the older.
+fn without_twins(pods: Vec<&Pod>) -> impl Iterator<Item = &Pod> {
+    let mut oldest = HashMap::new();
+    for pod in &pods {
+        let created = oldest.entry(pod.index).or_insert(pod.created);
+        *created = pod.created.min(*created);
+    }
+    pods.into_iter().filter(move |pod| pod.index.is_none() || oldest.get(&pod.index) == Some(&pod.created))
+}
+
 pub(super) fn advance_barrier<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'_, 'a>) {
     let is_on = inputs.uses(RestartStrategy::InPlaceRestart) && inputs.settings.features.in_place_restart;
     if !is_on || decision.starts != Starts::Allowed {
@@ -69,11 +80,11 @@ pub(super) fn advance_barrier<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'
             PodPhase::Succeeded => pod.deletion.is_none() && !cached.job.has_dropped(pod),
             PodPhase::Failed => false,
         });
-        let before = pods.len();
-        pods.extend(counted.map(|pod| (&cached.job, pod)));
+        let counted: Vec<_> = counted.collect();
         // After a scale-down, the pods that a Job still has to lose must not stand in for another Job's.
         let parallelism = state.replicated_jobs[slot.entry].spec.template.facts().parallelism.unwrap_or(1);
-        has_surplus_pods |= (pods.len() - before) as i64 > i64::from(parallelism);
+        has_surplus_pods |= counted.len() as i64 > i64::from(parallelism);
+        pods.extend(without_twins(counted).map(|pod| (&cached.job, pod)));
     }
 
     let max_restarts = budget::max_restarts(inputs);

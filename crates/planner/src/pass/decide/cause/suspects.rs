@@ -119,7 +119,7 @@ pub(super) fn of_job<'a>(
 
     let mut others = Vec::new();
     let any_trouble = nodes::any_trouble(inputs);
-    for pod in pods.with_deleted().filter(|pod| !succeeded_by_itself(pod)) {
+    for pod in pods.with_deleted().filter(|pod| !succeeded_by_itself(pod) && !was_dismissed(pod, timeline)) {
         others.extend(any_trouble.then(|| by_node(inputs, pod)).flatten());
         others.extend(by_kubelet_reason(pod, timeline));
         others.extend(reported::by_loss(inputs, pod, timeline));
@@ -129,7 +129,7 @@ pub(super) fn of_job<'a>(
         }
     }
     others.extend(reported::by_stall(inputs, member));
-    drop_replaced(inputs, pods, &mut others);
+    drop_replaced(inputs, member, &mut others);
     suspects.extend(others);
     suspects.retain(|suspect| !is_history(member, suspect, timeline));
     suspects
@@ -147,16 +147,21 @@ fn is_history(member: &Member<'_>, suspect: &Suspect<'_>, timeline: &Timeline) -
         && (is_done_with || timeline.opened_at.is_some())
 }
 
-fn drop_replaced(inputs: &Inputs<'_>, pods: &JobPods, suspects: &mut Vec<Suspect<'_>>) {
-    if !suspects.is_empty() {
-        let replacements = Replacements::of(pods);
-        suspects.retain(|suspect| {
-            let (pod, time) = (suspect.pod, suspect.evidence.time);
-            let is_replaced =
-                replacements.has_successor(pod, time) || replacements.twin_until(pod, time).is_some();
-            !is_replaced || reported::had_process(inputs, pod)
-        });
-    }
+fn drop_replaced(inputs: &Inputs<'_>, member: &Member<'_>, suspects: &mut Vec<Suspect<'_>>) {
+    let Some(pods) = member.pods.filter(|_| !suspects.is_empty()) else { return };
+    let replacements = Replacements::of(pods, member.why.as_ref().map_or(inputs.now, |why| why.time));
+    suspects.retain(|suspect| {
+        // We may not have seen the Job controller write it off before deleting it.
+        let was_surplus = suspect.kind == CauseKind::Deletion && replacements.had_twin(suspect.pod);
+        let is_replaced = was_surplus || replacements.has_replaced(suspect.pod, suspect.evidence.time);
+        !is_replaced || reported::had_process(inputs, suspect.pod)
+    });
+}
+
+/// Whether its Job had no more use for it before anything failed.
+fn was_dismissed(pod: &Pod, timeline: &Timeline) -> bool {
+    pod.end.as_ref().is_some_and(|end| end.deleted_as_surplus)
+        && pod.deleted_at.is_some_and(|deleted| deleted < timeline.first_failure)
 }
 
 fn by_node<'a>(inputs: &Inputs<'_>, pod: &'a Pod) -> Option<Suspect<'a>> {
@@ -264,7 +269,7 @@ pub(super) fn late_exits<'a>(
     let mut stopped: Vec<(usize, &Pod, Vec<&Exit>)> = Vec::new();
     for (position, member) in members.iter().enumerate() {
         let pods = member.pods.into_iter().flat_map(JobPods::with_deleted);
-        for pod in pods.filter(|pod| !pod.was_stopped_by_kubelet()) {
+        for pod in pods.filter(|pod| !pod.was_stopped_by_kubelet() && !was_dismissed(pod, timeline)) {
             if let Some(agent) = inputs.children.agent_of(pod) {
                 stopped
                     .extend(reported::exits_after_stop(agent, timeline).map(|exits| (position, pod, exits)));

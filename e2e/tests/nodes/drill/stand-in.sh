@@ -3,17 +3,32 @@
 
 ATTEMPT=${JOBSET_ATTEMPT:-$ATTEMPT}
 
-log() { echo "$(cut -d' ' -f1 /proc/uptime) $ATTEMPT $RANK $1 $step $state" >>/drill/log; }
 order() { [ "$ATTEMPT" != 0 ] || cat /drill/order; }
 # A kubelet whose disk is quite full cannot even evict.
 room() { df -m /scratch | awk 'END { print $4 - 6 }'; }
 answers() { timeout 30 wget -qO /dev/null "http://$1:8080/alive"; }
 
-save() {
+# Built-ins only: a SIGTERM to the process group could end a child, and leave half a line.
+log() {
+    read -r now _ </proc/uptime
+    echo "$now $ATTEMPT $RANK $1 $step $state" >>/drill/log
+}
+
+# A barrier: leaves the text $2 for the other ranks, and waits for theirs.
+meet() {
+    echo "$2" >"/drill/$1-$ATTEMPT-$RANK"
+    for rank in 0 1 2; do
+        until [ -s "/drill/$1-$ATTEMPT-$rank" ]; do sleep 0.2; done
+    done
+}
+
+# The test learns of a checkpoint from the log, so no SIGTERM may come between the two.
+save() (
+    trap '' TERM
     echo "$step $state" >"/drill/checkpoint-$ATTEMPT-$RANK"
     mv "/drill/checkpoint-$ATTEMPT-$RANK" /drill/checkpoint
     log saved
-}
+)
 
 # A launcher exits with 1 whatever its worker did, and only its output tells.
 fail() {
@@ -26,14 +41,13 @@ touch /tmp/alive
 httpd -f -p 8080 -h /tmp &
 server=$!
 until answers 127.0.0.1; do sleep 0.1; done
-hostname -i >"/drill/address-$ATTEMPT-$RANK"
-for rank in 0 1 2; do
-    until [ -s "/drill/address-$ATTEMPT-$rank" ]; do sleep 0.2; done
-done
+meet address "$(hostname -i)"
 
 step=0 state=1
 [ ! -e /drill/checkpoint ] || read -r step state </drill/checkpoint
 log resumed
+# As in an all-reduce, no rank finishes a step, and so saves, before all have loaded the checkpoint.
+meet loaded "$step"
 
 until [ "${told_to_stop:-}" ]; do
     case $RANK:$(order) in
